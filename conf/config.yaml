@@ -1,0 +1,52 @@
+defaults:
+  - _self_
+  - vectors: spacy
+  - optim: muon
+  - trainer: auto
+  - embedding: rich
+  - dropout: discrete
+  - model: txl
+  - data: squad
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: ${hydra:runtime.choices.model}
+seed: 0
+max_answer_tokens: 15
+init_from: null  # a run, checkpoint or export to fine-tune
+trust: []  # classes from outside squadxl that init_from may be built of
+
+data:
+  train: null  # your own files, in place of the source's
+  dev: null
+  test: null
+  dir: data  # for downloads
+  cache_dir: ${oc.env:SQUADXL_CACHE,${data.dir}/cache}
+  fraction: 1.0  # of the training paragraphs
+  batch_size: 32  # over all devices
+  max_context_tokens: 400  # longer contexts are trained on in windows
+  max_question_tokens: 64
+
+trainer:
+  accelerator: auto
+  devices: 1
+  num_nodes: 1
+  strategy: auto
+  precision: auto
+  max_epochs: 3
+  max_steps: null  # counts updates, and overrides max_epochs
+  accumulate_grad_batches: 1
+  gradient_clip_val: 5.0
+  val_check_interval: null  # updates, or a share of an epoch; null is each epoch, 4 a run at least
+  log_every_n_steps: 20
+  checkpoint_minutes: 3
+  enable_progress_bar: true
+  deterministic: false  # only matters on CUDA
+
+hydra:
+  output_subdir: null  # Hydra would rewrite it even for a job that is then refused
+  run:
+    dir: runs/${now:%Y%m%d-%H%M%S-%f}-${name}
+  sweep:
+    dir: runs/${now:%Y%m%d-%H%M%S-%f}-sweep

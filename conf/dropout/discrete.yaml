@@ -1,0 +1,2 @@
+_target_: squadxl.layers.DiscreteDropout
+p: 0.1

@@ -1,0 +1,2 @@
+_target_: squadxl.layers.LockedDropout
+p: 0.1

@@ -1,0 +1,2 @@
+_target_: squadxl.layers.StandardDropout
+p: 0.1

@@ -1,0 +1,2 @@
+_target_: squadxl.layers.WordTypeDropout
+p: 0.1

@@ -1,0 +1,5 @@
+_target_: squadxl.layers.Embedding
+width: ${model.width}
+characters: false
+match_features: true
+common_words: 1000  # with match features, these get a trainable vector too

@@ -1,0 +1,2 @@
+_target_: squadxl.layers.AbsoluteAttention
+_partial_: true

@@ -1,0 +1,2 @@
+_target_: squadxl.layers.RelativeAttention
+_partial_: true

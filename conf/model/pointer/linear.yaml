@@ -1,0 +1,3 @@
+_target_: squadxl.layers.LinearPointer
+_partial_: true
+pooled_null: true

@@ -1,0 +1,3 @@
+_target_: squadxl.layers.RecurrentPointer
+_partial_: true
+pooled_null: true

@@ -1,0 +1,7 @@
+defaults:
+  - qanet_small
+  - _self_
+  - override attention: relative
+
+segment_length: 128
+memory_length: 64

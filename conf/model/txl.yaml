@@ -1,0 +1,10 @@
+defaults:
+  - txl_small
+  - _self_
+  - override /optim: muon_large
+
+width: 256
+depth: 6
+expansion: 4
+memory_length: 128
+dropout: 0.1

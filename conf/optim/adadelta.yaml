@@ -1,0 +1,8 @@
+# As the published BiDAF was trained.
+defaults:
+  - adam
+  - _self_
+
+algorithm: adadelta
+lr: 0.5
+betas: null

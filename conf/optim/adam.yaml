@@ -1,0 +1,9 @@
+# As the published transformers were trained.
+algorithm: adamw
+lr: 1e-3
+betas: [0.9, 0.999]
+weight_decay: 0.0
+warmup: 0
+schedule: constant
+average_decay: 0.999
+unanswerable_weight: 1.0

@@ -1,0 +1,6 @@
+defaults:
+  - muon
+  - _self_
+
+algorithm: adamw
+lr: 1e-3

@@ -1,0 +1,3 @@
+# Two processes that share the cores.
+accelerator: cpu
+devices: 2

@@ -1,0 +1,3 @@
+kind: random
+path: null
+width: 300

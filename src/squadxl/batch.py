@@ -1,0 +1,80 @@
+"""What goes into a model and what comes out.
+
+Axis names, used in every signature:
+
+    batch      examples
+    context    context tokens, padded on the right
+    question   question tokens, padded on the right
+    slots      the null slot at index 0, then the context tokens
+    words      the distinct words of one batch
+    width      a model's hidden width
+
+True in a mask means a real token. Padding holds arbitrary ids: only the mask tells it apart.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+NULL_SLOT = 0
+SHAPES = ("capitalised", "upper_case", "number", "year", "punctuation")
+
+
+@dataclass(frozen=True)
+class Words:
+    """Each distinct word of a batch, once, so that work on a word is not repeated per token."""
+
+    vectors: Float[Tensor, "words vector"]  # frozen, of length one
+    characters: Int[Tensor, "words characters"]  # UTF-8 bytes; 0 is padding
+    lower: Int[Tensor, " words"]  # equal for words that differ only in case
+    stem: Int[Tensor, " words"]  # equal for words with one stem
+    rank: Int[Tensor, " words"]  # 0 is the commonest word in training
+    rarity: Float[Tensor, " words"]  # from 0, the commonest, to 1, rare or unseen
+    shape: Bool[Tensor, "words shapes"]  # one column for each of SHAPES
+    ends_sentence: Bool[Tensor, " words"]
+
+
+@dataclass(frozen=True)
+class Text:
+    ids: Int[Tensor, "batch tokens"]  # rows of Batch.words
+    mask: Bool[Tensor, "batch tokens"]
+    lengths: Int[Tensor, " batch"]  # always on the CPU, so that shapes never wait for a GPU
+
+    @classmethod
+    def of(cls, ids: Tensor, lengths: Tensor) -> "Text":
+        mask = torch.arange(ids.shape[1]) < lengths[:, None]
+        return cls(ids, mask.to(ids.device, non_blocking=True), lengths)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Questions with their contexts. It holds no labels and no question ids."""
+
+    words: Words
+    context: Text
+    question: Text
+
+    def to(self, device: torch.device | str) -> "Batch":
+        return self._map(lambda tensor: tensor.to(device, non_blocking=True))
+
+    def pin_memory(self) -> "Batch":
+        return self._map(Tensor.pin_memory)
+
+    def _map(self, move: Callable[[Tensor], Tensor]) -> "Batch":
+        words = Words(**{name: move(value) for name, value in vars(self.words).items()})
+        context, question = (
+            Text(move(text.ids), move(text.mask), text.lengths)
+            for text in (self.context, self.question)
+        )
+        return Batch(words, context, question)
+
+
+class SpanLogits(NamedTuple):
+    """Scores for where the answer starts and ends. Those at padding are ignored."""
+
+    start: Float[Tensor, "batch slots"]
+    end: Float[Tensor, "batch slots"]

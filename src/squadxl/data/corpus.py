@@ -1,0 +1,93 @@
+"""Examples as arrays of tokens and labels."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from squadxl.data.cache import cached_folder
+from squadxl.data.examples import Dataset, Example
+from squadxl.data.lexicon import Lexicon, describe_words
+from squadxl.data.tokens import Tokenizer, Tokens
+
+NO_LABEL = -1
+_CACHE_VERSION = 1  # raise it when the same file would give other arrays
+
+
+@dataclass(frozen=True)
+class Corpus:
+    words: list[str]
+    lexicon: Lexicon
+    contexts: Tokens  # each distinct context once
+    questions: Tokens
+    paragraph: np.ndarray  # the context of each question
+    labels: np.ndarray  # [questions, 2]: slots of the first gold answer that is in the context
+
+    def __len__(self) -> int:
+        return len(self.paragraph)
+
+    @property
+    def context_lengths(self) -> np.ndarray:
+        return self.contexts.lengths[self.paragraph]
+
+    def characters_of(self, index: int, first: int, last: int) -> tuple[int, int]:
+        """Where a span of tokens lies in the context of question `index`."""
+        base = self.contexts.bounds[self.paragraph[index]]
+        offsets = self.contexts.offsets
+        return int(offsets[base + first, 0]), int(offsets[base + last, 1])
+
+
+def tokenize(examples: Sequence[Example]) -> Corpus:
+    numbers: dict[str, int] = {}
+    paragraph = np.array([numbers.setdefault(e.context, len(numbers)) for e in examples], dtype=int)
+    tokenizer = Tokenizer()
+    contexts = tokenizer(numbers)
+    questions = tokenizer(example.question for example in examples)
+    labels = [
+        _label(example, contexts.offsets[contexts.bounds[number] : contexts.bounds[number + 1]])
+        for example, number in zip(examples, paragraph, strict=True)
+    ]
+    words = list(tokenizer.words)
+    return Corpus(words, describe_words(words), contexts, questions, paragraph, np.array(labels))
+
+
+def tokenize_cached(dataset: Dataset, cache_dir: Path) -> Corpus:
+    key = [dataset.sha256, _CACHE_VERSION, version("spacy"), version("snowballstemmer")]
+    return cached_folder(
+        cache_dir, "tokens", key, lambda folder: _save(tokenize(dataset.examples), folder), _load
+    )
+
+
+def _label(example: Example, offsets: np.ndarray) -> tuple[int, int]:
+    """The slots of the fewest tokens that cover the answer."""
+    if example.answers == ():
+        return 0, 0
+    for text, start in example.answers or ():
+        if start is not None:
+            first = offsets[:, 1].searchsorted(start, side="right")
+            last = offsets[:, 0].searchsorted(start + len(text)) - 1
+            if first <= last:
+                return int(first) + 1, int(last) + 1
+    return NO_LABEL, NO_LABEL
+
+
+_PARTS = {"lexicon": Lexicon, "contexts": Tokens, "questions": Tokens}
+
+
+def _save(corpus: Corpus, folder: Path) -> None:
+    (folder / "words.json").write_text(json.dumps(corpus.words))
+    np.savez(folder / "examples.npz", paragraph=corpus.paragraph, labels=corpus.labels)
+    for name in _PARTS:
+        np.savez(folder / f"{name}.npz", **getattr(corpus, name)._asdict())
+
+
+def _load(folder: Path) -> Corpus:
+    def arrays(name: str) -> dict[str, np.ndarray]:
+        with np.load(folder / f"{name}.npz") as stored:
+            return dict(stored)
+
+    parts = {name: kind(**arrays(name)) for name, kind in _PARTS.items()}
+    return Corpus(json.loads((folder / "words.json").read_text()), **parts, **arrays("examples"))

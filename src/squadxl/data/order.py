@@ -1,0 +1,39 @@
+"""Which examples share a batch, and in what order the batches come."""
+
+import math
+
+import numpy as np
+
+_BATCHES_PER_POOL = 100
+_SHARE_STREAM, _ORDER_STREAM = 0, 1
+
+
+def share_of_paragraphs(paragraph: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    """True for the examples in the share. For one seed, smaller shares lie inside larger ones."""
+    count = int(paragraph.max()) + 1
+    turn = np.random.default_rng([seed, _SHARE_STREAM]).permutation(count)
+    return turn[paragraph] < math.ceil(round(fraction * count, 6))
+
+
+def training_batches(lengths: np.ndarray, size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """One epoch: shuffled, sorted by length within pools, and shuffled again by batch.
+
+    A function of seed and epoch alone, so that a run can resume anywhere. A short batch comes last.
+    """
+    rng = np.random.default_rng([seed, _ORDER_STREAM, epoch])
+    whole = len(lengths) // size * size
+    shuffled, rest = np.split(rng.permutation(len(lengths)), [whole])
+    pool = np.arange(whole) // (size * _BATCHES_PER_POOL)
+    batches = shuffled[np.lexsort((lengths[shuffled], pool))].reshape(-1, size)
+    return [*rng.permutation(batches), *([rest] if len(rest) else [])]
+
+
+def inference_batches(lengths: np.ndarray, max_tokens: int) -> list[np.ndarray]:
+    """Every example once, longest first, in batches of at most `max_tokens` with padding."""
+    order = np.argsort(-lengths, kind="stable")
+    batches, start = [], 0
+    while start < len(order):
+        size = max(max_tokens // max(int(lengths[order[start]]), 1), 1)
+        batches.append(order[start : start + size])
+        start += size
+    return batches

@@ -1,0 +1,55 @@
+"""The official SQuAD 2.0 files, and our split of their dev set."""
+
+from pathlib import Path
+
+import ujson
+
+from squadxl.data.download import Remote, download
+from squadxl.files import write_text
+
+_SITE = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
+TRAIN = Remote(
+    f"{_SITE}/train-v2.0.json",
+    "sha256:68dcfbb971bd3e96d5b46c7177b16c1a4e7d4bdef19fb204502738552dede002",
+)
+DEV = Remote(
+    f"{_SITE}/dev-v2.0.json",
+    "sha256:80a5225e94905956a6446d296ca1093975c4d3b3260f1d6c8f68bc2ab77182d8",
+)
+
+# The half on which Stanford's CS224N reports. The other 19 articles are our test set.
+DEV_ARTICLES = frozenset(
+    {
+        "1973_oil_crisis",
+        "Computational_complexity_theory",
+        "European_Union_law",
+        "Force",
+        "French_and_Indian_War",
+        "Harvard_University",
+        "Huguenot",
+        "Immune_system",
+        "Imperialism",
+        "Islamism",
+        "Normans",
+        "Packet_switching",
+        "Scottish_Parliament",
+        "Steam_engine",
+        "Warsaw",
+        "Yuan_dynasty",
+    }
+)
+_WAYS_ON = "or give your own files with data.train= and data.dev=, or try data=demo"
+
+
+def squad_files(data_dir: Path, *, split_dev: bool) -> dict[str, Path]:
+    train = download(TRAIN, data_dir, f"with {DEV.name} from the same place beside it, {_WAYS_ON}")
+    dev = download(DEV, data_dir, _WAYS_ON)
+    if not split_dev:
+        return {"train": train, "dev": dev}
+    halves = {"dev": data_dir / "dev-half.json", "test": data_dir / "test-half.json"}
+    for split, path in halves.items():
+        if not path.exists():
+            whole = ujson.loads(dev.read_bytes())
+            kept = [a for a in whole["data"] if (a["title"] in DEV_ARTICLES) == (split == "dev")]
+            write_text(path, ujson.dumps({**whole, "data": kept}))
+    return {"train": train, **halves}

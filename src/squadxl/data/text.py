@@ -1,0 +1,81 @@
+"""From a file's bytes to its text, however it was packed or encoded."""
+
+import codecs
+import gzip
+import io
+import zlib
+from pathlib import Path
+
+from squadxl.data.limits import FILE_SIZE
+from squadxl.errors import SquadxlError, first_line
+
+MEGABYTE = 1 << 20
+_GZIP = b"\x1f\x8b"
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
+    b"BZh9": "packed with bzip2. Unpack it, or use gzip",
+    b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or use gzip",
+    b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, unpacked if it is gzipped."""
+    limit = FILE_SIZE.value * MEGABYTE
+    try:
+        if path.stat().st_size > limit:
+            raise FILE_SIZE.refusal(str(path))
+        chunks, size = [], 0
+        with path.open("rb") as file:  # in steps, since a pipe has no size to check
+            while chunk := file.read(64 * MEGABYTE):
+                if (size := size + len(chunk)) > limit:
+                    raise FILE_SIZE.refusal(str(path))
+                chunks.append(chunk)
+    except OSError as error:
+        raise SquadxlError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    content = b"".join(chunks)
+    return _unpack(content, path, limit) if content.startswith(_GZIP) else content
+
+
+def sniff_encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    zeros = [byte == 0 for byte in start[:4]]
+    if zeros in ([False, True] * 2, [True, False] * 2):
+        return "utf-16-be" if zeros[0] else "utf-16-le"
+    return "utf-8-sig"
+
+
+def decode(content: bytes, path: Path) -> str:
+    for magic, what in _OTHER_FORMATS.items():
+        if content.startswith(magic):
+            raise SquadxlError(f"{path}, line 1: this is {what}.")
+    encoding = sniff_encoding(content[:4])
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        # Code pages cannot be told apart, and a wrong guess would change the text in silence.
+        line = content.count(b"\n", 0, error.start) + 1
+        raise SquadxlError(
+            f"{path}, line {line}: the byte {error.object[error.start]:#04x} is not valid "
+            f"{encoding.removesuffix('-sig').upper()}. Save the file as UTF-8."
+        ) from error
+
+
+def _unpack(content: bytes, path: Path, limit: int) -> bytes:
+    try:
+        # Measured before it is kept, so that a bomb costs no memory.
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+            while file.read(MEGABYTE):
+                if file.tell() > limit:
+                    raise FILE_SIZE.refusal(f"{path}, once unpacked,")
+            file.seek(0)
+            return file.read()
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise SquadxlError(
+            f"{path}: the gzip data is cut off or damaged ({first_line(error)}). Fetch it again."
+        ) from error

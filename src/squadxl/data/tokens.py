@@ -1,0 +1,61 @@
+"""spaCy's rule-based English tokens, with offsets into the text as given."""
+
+import re
+from array import array
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# spaCy would make tokens of spare and invisible spaces, and leaves "1854.[3]" and dashed ranges
+# whole, so text is cut into chunks first. The cap keeps its affix rules from taking quadratic time.
+_ALONE = r"\[\]\u2013\u2014"
+_INVISIBLE = r"\s\x00\u200b-\u200f\u2060\ufeff"
+_CHUNK = re.compile(rf"[{_ALONE}]|[^{_INVISIBLE}{_ALONE}]{{1,100}}")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+class Tokens(NamedTuple):
+    """Many texts end to end. Text i has the tokens from bounds[i] up to bounds[i + 1]."""
+
+    words: np.ndarray  # rows of the tokenizer's word list
+    offsets: np.ndarray  # [tokens, 2]: first character, and one past the last
+    bounds: np.ndarray
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+
+class Tokenizer:
+    """Numbers the words that it meets, and asks spaCy about each distinct chunk only once."""
+
+    def __init__(self) -> None:
+        self.words: dict[str, int] = {"": 0}  # padding has a word too
+        self._chunks: dict[str, list[tuple[int, int, int]]] = {}
+
+    def __call__(self, texts: Iterable[str]) -> Tokens:
+        flat, bounds = array("i"), [0]
+        for text in texts:
+            for match in _CHUNK.finditer(text):
+                chunk, at = match.group(), match.start()
+                for word, start, end in self._chunks.get(chunk) or self._split(chunk):
+                    flat.extend((word, at + start, at + end))
+            bounds.append(len(flat) // 3)
+        table = np.frombuffer(flat, dtype=np.int32).reshape(-1, 3)
+        return Tokens(table[:, 0].copy(), table[:, 1:].copy(), np.array(bounds))
+
+    def _split(self, chunk: str) -> list[tuple[int, int, int]]:
+        self._chunks[chunk] = [
+            (self.words.setdefault(token.text, len(self.words)), token.idx, token.idx + len(token))
+            for token in _english()(_SURROGATE.sub("\ufffd", chunk))
+        ]
+        return self._chunks[chunk]
+
+
+@cache
+def _english() -> Any:
+    import spacy  # slow to import, and a warm cache needs none of it
+
+    return spacy.blank("en").tokenizer

@@ -1,0 +1,49 @@
+"""Finding the word vectors that a config names, and downloading them if need be."""
+
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from squadxl.data.cache import sole_maker
+from squadxl.data.download import Remote, download
+from squadxl.data.vector_files import read_vectors
+from squadxl.data.vectors import WordVectors
+from squadxl.files import atomic_folder
+
+SPACY_MODEL = "en_core_web_lg"
+SPACY = Remote(
+    "https://github.com/explosion/spacy-models/releases/download/"
+    "en_core_web_lg-3.8.0/en_core_web_lg-3.8.0-py3-none-any.whl",
+    "sha256:293e9547a655b25499198ab15a525b05b9407a75f10255e405e8c3854329ab63",
+)
+GLOVE = Remote(
+    "https://nlp.stanford.edu/data/glove.840B.300d.zip", "md5:2ffafcc9f9ae46fc8c95f32372976137"
+)
+_WAYS_ON = "or set vectors.path= to a spaCy model's folder or a text file, or use vectors=random"
+
+
+def find_vectors(
+    kind: str, path: Path | None, random_width: int, data_dir: Path, cache_dir: Path
+) -> WordVectors:
+    if path is None and kind == "random":
+        return WordVectors.random(random_width)
+    if path is None and kind == "glove":
+        path = download(GLOVE, data_dir, _WAYS_ON)
+    return read_vectors(path or local_spacy_model(data_dir) or _fetch_spacy(data_dir), cache_dir)
+
+
+def local_spacy_model(data_dir: Path) -> Path | None:
+    """The installed package, which is located but not imported, or an earlier download."""
+    if (spec := find_spec(SPACY_MODEL)) and spec.origin:
+        return Path(spec.origin).parent
+    return data_dir / SPACY_MODEL if (data_dir / SPACY_MODEL).exists() else None
+
+
+def _fetch_spacy(data_dir: Path) -> Path:
+    folder = data_dir / SPACY_MODEL
+    with sole_maker(folder):
+        if not folder.exists():
+            wheel = download(SPACY, data_dir, _WAYS_ON)
+            with zipfile.ZipFile(wheel) as archive, atomic_folder(folder) as partial:
+                archive.extractall(partial, [n for n in archive.namelist() if "/vocab/" in n])
+    return folder

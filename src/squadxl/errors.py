@@ -1,0 +1,41 @@
+"""The error for what a user can put right, and how commands show it."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class SquadxlError(Exception):
+    """A fault in the input or the machine. Its message names the cause and the remedy."""
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End a command with a message and a non-zero status, where a traceback would not help."""
+    try:
+        yield
+    except (SquadxlError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+def note(message: str) -> None:
+    """Tell the user something without touching stdout, which holds results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def quote(value: object, limit: int = 60) -> str:
+    """A user's value on one short line."""
+    text = repr(value)
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def first_few(values: Iterable[object], count: int = 3) -> str:
+    listed = list(values)
+    return ", ".join(map(quote, listed[:count])) + (", ..." if len(listed) > count else "")
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

@@ -1,0 +1,50 @@
+"""What this machine computes quickly."""
+
+import ctypes
+import os
+import platform
+from contextlib import AbstractContextManager
+
+import torch
+
+DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+_ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def has_fast_bf16(device_type: str) -> bool:
+    """True where bf16 runs in hardware. Emulated, it is many times slower than fp32."""
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", ""))
+    if device_type != "cpu" or cap.upper() in _ISAS_WITHOUT_BF16:
+        return False
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def fastest_precision(device_type: str) -> str:
+    if has_fast_bf16(device_type):
+        return "bf16-mixed"
+    return "16-mixed" if device_type == "cuda" else "32-true"
+
+
+def computing_in(precision: str, device_type: str) -> AbstractContextManager[object]:
+    if precision == "32-true":
+        return torch.autocast(device_type, enabled=False)
+    return torch.autocast(device_type, dtype=DTYPES[precision])
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's tensors to the kernel, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,1 @@
+"""Answering questions with a trained model. Nothing here imports Lightning or Hydra."""

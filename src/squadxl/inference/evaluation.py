@@ -1,0 +1,56 @@
+"""Scoring a model's predictions for a labelled file."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from squadxl.data.examples import Example
+from squadxl.files import write_json, write_text
+from squadxl.inference.predictor import Prediction
+from squadxl.scoring.official import best_threshold_scores, official_scores, overlap, percent
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    examples: Sequence[Example]
+    predictions: Mapping[int, Prediction]  # by the example's index
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """`forced_f1` is None without answerable questions, and `nll` without usable labels."""
+        answers = [self.predictions[index].answer for index in range(len(self.examples))]
+        golds = [example.golds for example in self.examples]
+        spans = [answer.forced_text for answer in answers]
+        forced = [overlap(span, gold).f1 for span, gold in zip(spans, golds, strict=True) if gold]
+        nlls = [each.nll for each in self.predictions.values() if each.nll is not None]
+        return {
+            **official_scores([answer.text for answer in answers], golds),
+            **best_threshold_scores(spans, [a.no_answer_probability for a in answers], golds),
+            "forced_f1": percent(forced) if forced else None,
+            "abstain_rate": percent([not answer.text for answer in answers]),
+            "nll": fmean(nlls) if nlls else None,
+        }
+
+    def write(self, folder: Path) -> None:
+        """metrics.json comes last, so that a folder which has it has the rest."""
+        rows = [self._row(index) for index in range(len(self.examples))]
+        write_json(folder / "predictions.json", {row["id"]: row["answer"] for row in rows})
+        write_text(folder / "questions.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+        write_json(folder / "metrics.json", self.metrics)
+
+    def _row(self, index: int) -> dict[str, Any]:
+        example, (answer, nll) = self.examples[index], self.predictions[index]
+        return {
+            "id": example.id,
+            "answerable": bool(example.golds),
+            "answer": answer.text,
+            "forced_answer": answer.forced_text,
+            "no_answer_probability": answer.no_answer_probability,
+            **overlap(answer.text, example.golds)._asdict(),
+            "forced_f1": overlap(answer.forced_text, example.golds).f1 if example.golds else None,
+            "nll": nll,
+        }

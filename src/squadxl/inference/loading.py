@@ -1,0 +1,69 @@
+"""Opening a run folder, a checkpoint or an export."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from squadxl.data.cache import default_cache_dir
+from squadxl.data.vector_files import read_vectors
+from squadxl.data.vector_sources import local_spacy_model
+from squadxl.data.vectors import WordVectors
+from squadxl.data.vocabulary import Vocabulary
+from squadxl.errors import SquadxlError
+from squadxl.inference.predictor import TrainedModel
+from squadxl.runs.checkpoint import Checkpoint, VectorsUsed
+from squadxl.runs.export import is_export, read_export
+from squadxl.runs.folder import RunFolder
+
+
+def open_checkpoint(path: Path, trust: Collection[str]) -> Checkpoint:
+    """A run folder stands for its best checkpoint."""
+    checkpoint = _find(path)
+    checkpoint.card.blueprint.require_trust(trust, path)
+    return checkpoint
+
+
+def assemble(checkpoint: Checkpoint, path: Path, vectors: WordVectors) -> TrainedModel:
+    card = checkpoint.card
+    model = checkpoint.fill(card.blueprint.build(vectors.width), path)
+    return TrainedModel(model.eval(), card.blueprint, Vocabulary(card.vocabulary), vectors)
+
+
+def recover_vectors(
+    used: VectorsUsed, path: Path, given: Path | None, option: str = "--vectors PATH"
+) -> WordVectors:
+    """The vectors that the model at `path` was trained with, wherever they lie now."""
+    if given is not None:
+        places = [given]
+    elif not used.places:
+        return WordVectors.random(used.width)
+    else:
+        known = [*map(Path, used.places), local_spacy_model(Path("data"))]
+        places = [place for place in known if place and place.exists()]
+    for place in places:
+        vectors = read_vectors(place, default_cache_dir())
+        if vectors.fingerprint == used.fingerprint:
+            return vectors
+    origin = f"those at {used.places[-1]}" if used.places else "random ones"
+    fault = f"those at {places[0]} are different" if places else "they are gone"
+    raise SquadxlError(
+        f"{path} was trained with word vectors that it does not hold ({origin}), and {fault}. "
+        f"Point at a copy with {option}."
+    )
+
+
+def _find(path: Path) -> Checkpoint:
+    if path.is_file():
+        return Checkpoint.load(path)
+    if not path.exists():
+        raise SquadxlError(f"{path} does not exist. Give a run folder, a checkpoint or an export.")
+    if is_export(path):
+        return read_export(path)
+    run = RunFolder(path)
+    record = run.record()
+    if run.best.exists():
+        return Checkpoint.load(run.best)
+    if record.get("status") == "duplicate":
+        raise SquadxlError(f"{path} was trained as {path.parent / record['same_as']}. Give that.")
+    if run.last.exists():
+        raise SquadxlError(f"{path} has not been validated yet. Resume it, or give {run.last}.")
+    raise SquadxlError(f"{path} holds no checkpoint. Give a run folder, a checkpoint or an export.")

@@ -1,0 +1,146 @@
+"""Running models over a corpus: the one path of validation, evaluation and prediction."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from squadxl.batch import SpanLogits
+from squadxl.data.batching import Batcher
+from squadxl.data.corpus import NO_LABEL, Corpus
+from squadxl.data.examples import Example
+from squadxl.data.order import inference_batches
+from squadxl.data.vectors import WordVectors
+from squadxl.data.vocabulary import Vocabulary
+from squadxl.errors import SquadxlError
+from squadxl.inference.answers import Answer, Span
+from squadxl.inference.windows import read_in_windows
+from squadxl.runs.blueprint import Blueprint
+from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
+
+PLAIN_THRESHOLD = 0.5
+_USUAL_QUESTION = 16  # tokens; sorting by context alone keeps segment counts equal in a batch
+_BATCH_TOKENS = {"cpu": 3072, "cuda": 32768}
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    model: nn.Module
+    blueprint: Blueprint
+    vocabulary: Vocabulary
+    vectors: WordVectors
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device
+
+    @property
+    def window(self) -> float:
+        """The longest context that is read in one piece."""
+        unbounded = getattr(self.model, "reads_any_length", False)
+        return math.inf if unbounded else self.blueprint.max_context_tokens
+
+
+class Prediction(NamedTuple):
+    answer: Answer
+    nll: float | None  # None where there is no label
+
+
+class Predictor:
+    """Several models are an ensemble: their start and end probabilities are averaged."""
+
+    def __init__(
+        self, members: Sequence[TrainedModel], examples: Sequence[Example], corpus: Corpus
+    ) -> None:
+        self.members, self.examples, self.corpus = members, examples, corpus
+        self.batchers = [
+            Batcher(corpus, each.vocabulary, each.vectors, each.blueprint.max_question_tokens)
+            for each in members
+        ]
+        self.max_answer_tokens = max(each.blueprint.max_answer_tokens for each in members)
+
+    def batches(self) -> list[np.ndarray]:
+        """Contexts that need windows go one at a time."""
+        batcher = self.batchers[0]
+        budget = _BATCH_TOKENS.get(self.members[0].device.type, _BATCH_TOKENS["cpu"])
+        alone = batcher.context_lengths > min(member.window for member in self.members)
+        lengths = batcher.context_lengths + _USUAL_QUESTION
+        return inference_batches(np.where(alone, budget + lengths, lengths), budget)
+
+    @torch.no_grad()
+    def predict(
+        self,
+        batches: Sequence[np.ndarray] | None = None,
+        *,
+        n_best: int = 1,
+        threshold: float = PLAIN_THRESHOLD,
+        progress: bool = False,
+    ) -> dict[int, Prediction]:
+        """Predictions by the example's index, for all examples or for the given batches."""
+        batches = self.batches() if batches is None else batches
+        predictions: dict[int, Prediction] = {}
+        total = sum(map(len, batches))
+        with tqdm(
+            desc="Answering", total=total, unit="q", leave=False, disable=not progress
+        ) as bar:
+            for indices in batches:
+                decoded = self._decode(indices, self._read(indices), n_best, threshold)
+                predictions.update(zip(indices.tolist(), decoded, strict=True))
+                bar.update(len(indices))
+        return predictions
+
+    def _read(self, indices: np.ndarray) -> SpanLogits:
+        opinions = []
+        for member, batcher in zip(self.members, self.batchers, strict=True):
+            length = int(batcher.context_lengths[indices].max())
+            if length > member.window:
+                window = member.blueprint.max_context_tokens
+                logits = read_in_windows(member.model, batcher, indices[0], window, member.device)
+                mask = torch.ones(1, length, dtype=torch.bool, device=member.device)
+            else:
+                batch = batcher(indices).to(member.device)
+                logits, mask = member.model(batch), batch.context.mask
+            both = torch.stack(tuple(log_probabilities(logits, mask)))
+            opinions.append(both[:, :, : 1 + max(length, 1)].cpu())
+        mean = torch.stack(opinions).logsumexp(0) - math.log(len(opinions))
+        if mean.isnan().any():
+            raise SquadxlError(
+                "The model's scores are NaN: its training diverged. Train it with a lower optim.lr."
+            )
+        return SpanLogits(*mean)
+
+    def _decode(
+        self, indices: np.ndarray, log_probs: SpanLogits, n_best: int, threshold: float
+    ) -> Iterator[Prediction]:
+        labels = self.corpus.labels[indices]
+        nlls = span_nll(log_probs, torch.from_numpy(labels.clip(min=0))).tolist()
+        best = best_spans(log_probs, self.max_answer_tokens, n_best)
+        odds = best.null_log_probability - best.log_probability[:, 0]
+        no_answer = odds.double().sigmoid().tolist()
+        firsts, lasts, scores, nulls = (part.tolist() for part in best)
+        for row, index in enumerate(indices.tolist()):
+            nll = None if labels[row, 0] == NO_LABEL else nlls[row]
+            spans = tuple(
+                self._span(index, first, last, math.exp(score))
+                for first, last, score in zip(firsts[row], lasts[row], scores[row], strict=True)
+                if score > -math.inf
+            )
+            if not spans or not self.batchers[0].question_lengths[index]:
+                answer = Answer("", None, None, 1.0, 1.0, ())
+            elif no_answer[row] > threshold:
+                answer = Answer("", None, None, math.exp(nulls[row]), no_answer[row], spans)
+            else:
+                top = spans[0]
+                answer = Answer(
+                    top.text, top.start, top.end, top.probability, no_answer[row], spans
+                )
+            yield Prediction(answer, nll)
+
+    def _span(self, index: int, first: int, last: int, probability: float) -> Span:
+        start, end = self.corpus.characters_of(index, first, last)
+        return Span(self.examples[index].context[start:end], start, end, probability)

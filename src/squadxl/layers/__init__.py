@@ -1,0 +1,40 @@
+"""The parts that models are built from. Configs and stored runs name them from here."""
+
+from squadxl.layers.attention import AbsoluteAttention, Attention, RelativeAttention
+from squadxl.layers.coattention import CoAttention
+from squadxl.layers.embedding import Embedded, Embedding
+from squadxl.layers.embedding_dropout import (
+    BothDropout,
+    DiscreteDropout,
+    LockedDropout,
+    NoDropout,
+    StandardDropout,
+    WordTypeDropout,
+)
+from squadxl.layers.encoder import Encoder
+from squadxl.layers.highway import Highway
+from squadxl.layers.pointer import LinearPointer, RecurrentPointer
+from squadxl.layers.recurrent import BiLSTM
+from squadxl.layers.segments import Segmenter, Segments
+
+__all__ = [
+    "AbsoluteAttention",
+    "Attention",
+    "BiLSTM",
+    "BothDropout",
+    "CoAttention",
+    "DiscreteDropout",
+    "Embedded",
+    "Embedding",
+    "Encoder",
+    "Highway",
+    "LinearPointer",
+    "LockedDropout",
+    "NoDropout",
+    "RecurrentPointer",
+    "RelativeAttention",
+    "Segmenter",
+    "Segments",
+    "StandardDropout",
+    "WordTypeDropout",
+]

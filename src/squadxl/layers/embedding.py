@@ -1,0 +1,104 @@
+"""From a batch to token vectors: the one place where embedding dropout acts."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from squadxl.batch import SHAPES, Batch, Words
+from squadxl.layers.characters import CharacterCNN
+from squadxl.layers.matching import CONTEXT_FEATURES, QUESTION_FEATURES, find_matches
+from squadxl.ranges import Count, Size, checked
+
+
+class Embedded(NamedTuple):
+    """Token vectors, zero at padding. The context starts with the null slot."""
+
+    context: Float[Tensor, "batch slots width"]
+    context_mask: Bool[Tensor, "batch slots"]
+    question: Float[Tensor, "batch question width"]
+    question_mask: Bool[Tensor, "batch question"]
+    matches: Int[Tensor, "batch slots question"]  # match levels; all 0 without match features
+
+
+class Embedding(nn.Module):
+    """The sum of a word's projected vector and, if asked for, its spelling and match features."""
+
+    @checked
+    def __init__(
+        self,
+        *,
+        width: Size,
+        vector_width: Size,
+        dropout: nn.Module,
+        characters: bool,
+        match_features: bool,
+        common_words: Count = 0,
+    ) -> None:
+        super().__init__()
+        self.width = width
+        self.project = nn.Linear(vector_width, width, bias=False)
+        self.spelling = CharacterCNN(width=width) if characters else None
+        self.features = _MatchFeatures(width, common_words) if match_features else None
+        self.dropout = dropout
+        self.null = nn.Parameter(torch.randn(width) * 0.5)
+
+    def forward(self, batch: Batch) -> Embedded:
+        ids = torch.cat([batch.context.ids, batch.question.ids], 1)
+        mask = torch.cat([batch.context.mask, batch.question.mask], 1)
+        sides = [batch.context.ids.shape[1], batch.question.ids.shape[1]]
+
+        tokens = F.embedding(ids, self._embed_words(batch.words))
+        if self.features is None:
+            matches = ids.new_zeros(len(ids), *sides, dtype=torch.int16)
+        else:
+            features, matches = self.features(batch)
+            tokens = tokens + features
+        tokens = self.dropout(tokens, ids) * mask[:, :, None]
+
+        # A dropped token must not give itself away through its matches.
+        context_kept, question_kept = (tokens.detach().abs().amax(2) > 0).split(sides, 1)
+        matches = matches * (context_kept[:, :, None] & question_kept[:, None, :])
+
+        context, question = tokens.split(sides, 1)
+        null = self.null.to(tokens.dtype).expand(len(ids), 1, -1)
+        return Embedded(
+            context=torch.cat([null, context], 1),
+            context_mask=F.pad(batch.context.mask, (1, 0), value=True),
+            question=question,
+            question_mask=batch.question.mask,
+            matches=F.pad(matches, (0, 0, 1, 0)),
+        )
+
+    def _embed_words(self, words: Words) -> Float[Tensor, "words width"]:
+        # Scaled to unit variance an element, which the projection's initialisation expects.
+        embedded = self.project(words.vectors) * words.vectors.shape[1] ** 0.5
+        if self.spelling is not None:
+            embedded = embedded + self.spelling(words.characters)
+        if self.features is not None:
+            embedded = embedded + self.features.describe(words).to(embedded.dtype)
+        return embedded
+
+
+class _MatchFeatures(nn.Module):
+    def __init__(self, width: int, common_words: int) -> None:
+        super().__init__()
+        self.common = nn.Embedding(common_words + 1, width)  # the last row is for all the others
+        self.shape = nn.Linear(len(SHAPES) + 1, width, bias=False)
+        self.context = nn.Linear(CONTEXT_FEATURES, width)
+        self.question = nn.Linear(QUESTION_FEATURES, width)
+        nn.init.normal_(self.common.weight, std=0.1)
+        # Large enough that these few features are not lost under the word vector at the start.
+        for layer in (self.shape, self.context, self.question):
+            nn.init.normal_(layer.weight, std=0.3)
+
+    def describe(self, words: Words) -> Float[Tensor, "words width"]:
+        common = self.common(words.rank.clamp(max=self.common.num_embeddings - 1))
+        return common + self.shape(torch.cat([words.shape, words.rarity[:, None]], 1))
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        found = find_matches(batch)
+        features = torch.cat([self.context(found.context), self.question(found.question)], 1)
+        return features, found.levels

@@ -1,0 +1,106 @@
+"""The stack of blocks that Transformer-XL and QANet share."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from squadxl.layers.attention import Attention, Rows
+from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.hidden_dropout import HiddenDropout
+from squadxl.layers.segments import Segments
+
+
+class Encoder(nn.Module):
+    """Blocks of convolutions, attention and a feed-forward layer, each pre-normalised and residual.
+
+    A block needs only the block below it from earlier segments, so it reads all segments at once.
+    The chance of skipping a sublayer grows with depth, up to `stochastic_depth`.
+    """
+
+    def __init__(
+        self,
+        *,
+        attention: Callable[..., Attention],
+        width: int,
+        heads: int,
+        depth: int,
+        convolutions: int,
+        kernel_size: int,
+        expansion: int,
+        dropout: float,
+        stochastic_depth: float = 0,
+        checkpointing: bool = False,
+    ) -> None:
+        super().__init__()
+        per_block = convolutions + 2
+        skip_rates = [
+            stochastic_depth * (index + 1) / (depth * per_block)
+            for index in range(depth * per_block)
+        ]
+        self.blocks = nn.ModuleList(
+            _Block(
+                [
+                    SeparableConvolution(width=width, kernel_size=kernel_size)
+                    for _ in range(convolutions)
+                ],
+                attention(width=width, heads=heads),
+                _FeedForward(width, expansion * width),
+                dropout,
+                skip_rates[first : first + per_block],
+            )
+            for first in range(0, len(skip_rates), per_block)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.checkpointing = checkpointing
+
+    def forward(self, states: Rows, segments: Segments) -> Rows:
+        for block in self.blocks:
+            if self.checkpointing and torch.is_grad_enabled():
+                states = checkpoint(block, states, segments, use_reentrant=False)
+            else:
+                states = block(states, segments)
+        return self.norm(states)
+
+
+class _Block(nn.Module):
+    def __init__(
+        self,
+        convolutions: list[nn.Module],
+        attention: Attention,
+        feed_forward: nn.Module,
+        dropout: float,
+        skip_rates: list[float],
+    ) -> None:
+        super().__init__()
+        self.convolutions = nn.ModuleList(convolutions)
+        self.attention = attention
+        self.feed_forward = feed_forward
+        self.dropout = HiddenDropout(dropout)
+        self.skip_rates = skip_rates
+
+    def forward(self, states: Rows, segments: Segments) -> Rows:
+        states = self.attention.mark(states, segments)
+        sublayers = [*self.convolutions, self.attention, self.feed_forward]
+        for sublayer, rate in zip(sublayers, self.skip_rates, strict=True):
+            states = states + self._skip(self.dropout(sublayer(states, segments)), rate)
+        return states
+
+    def _skip(self, update: Tensor, rate: float) -> Tensor:
+        if not self.training or rate == 0:
+            return update
+        # Drawn for each row, not each batch, so that every weight has a gradient on every device.
+        keep = torch.rand(len(update), 1, 1, device=update.device) >= rate
+        return update * (keep / (1 - rate)).to(update.dtype)
+
+
+class _FeedForward(nn.Module):
+    def __init__(self, width: int, hidden_width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.expand = nn.Linear(width, hidden_width, bias=False)
+        self.contract = nn.Linear(hidden_width, width, bias=False)
+
+    def forward(self, states: Rows, segments: Segments) -> Rows:
+        return self.contract(self.expand(self.norm(states)).relu())

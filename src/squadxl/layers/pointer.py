@@ -1,0 +1,74 @@
+"""Heads that turn hidden states into start and end logits."""
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor, nn
+
+from squadxl.batch import NULL_SLOT, SpanLogits
+from squadxl.layers.masking import masked_softmax
+from squadxl.layers.recurrent import BiLSTM
+from squadxl.ranges import Count, Size, checked
+
+States = Float[Tensor, "batch slots width"]
+
+
+class LinearPointer(nn.Module):
+    """One linear score a slot for each end of the answer, plus one from `skip` states if given.
+
+    With `pooled_null`, the null's logits also read the states where the pointers point. So they
+    draw on the whole context, even where the null slot itself has seen only a part.
+    """
+
+    @checked
+    def __init__(self, *, width: Size, skip_width: Count = 0, pooled_null: bool = True) -> None:
+        super().__init__()
+        self.start = nn.Linear(width, 1, bias=False)
+        self.end = nn.Linear(width, 1, bias=False)
+        self.skip = nn.Linear(skip_width, 2, bias=False) if skip_width else None
+        self.null = _PooledNull(width) if pooled_null else None
+
+    def forward(
+        self,
+        start_states: States,
+        end_states: States,
+        mask: Bool[Tensor, "batch slots"],
+        skip: Float[Tensor, "batch slots skip"] | None = None,
+    ) -> SpanLogits:
+        logits = torch.cat([self.start(start_states), self.end(end_states)], 2).float()
+        if self.skip is not None:
+            logits = logits + self.skip(skip)
+        if self.null is not None:
+            logits = self.null(logits, start_states, end_states, mask)
+        return SpanLogits(*logits.unbind(2))
+
+
+class RecurrentPointer(LinearPointer):
+    """BiDAF's head: the end pointer reads the states through one more BiLSTM."""
+
+    @checked
+    def __init__(self, *, width: Size, skip_width: Count = 0, pooled_null: bool = True) -> None:
+        super().__init__(width=width, skip_width=skip_width, pooled_null=pooled_null)
+        self.reread = BiLSTM(input_width=width, width=(width + 1) // 2)
+
+    def forward(
+        self,
+        start_states: States,
+        end_states: States,
+        mask: Bool[Tensor, "batch slots"],
+        skip: Float[Tensor, "batch slots skip"] | None = None,
+    ) -> SpanLogits:
+        # The slice only matters for an odd width, which two directions cannot share evenly.
+        reread = self.reread(end_states, mask)[:, :, : end_states.shape[2]]
+        return super().forward(start_states, reread, mask, skip)
+
+
+class _PooledNull(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.score = nn.Sequential(nn.Linear(3 * width, width), nn.GELU(), nn.Linear(width, 2))
+
+    def forward(self, logits: Tensor, starts: Tensor, ends: Tensor, mask: Tensor) -> Tensor:
+        is_null = torch.arange(mask.shape[1], device=mask.device) == NULL_SLOT
+        weights = masked_softmax(logits.mT, (mask & ~is_null)[:, None, :], 2)
+        pooled = [starts[:, NULL_SLOT, None], weights[:, :1] @ starts, weights[:, 1:] @ ends]
+        return logits + self.score(torch.cat(pooled, 2)) * is_null[:, None]

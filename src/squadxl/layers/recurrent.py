@@ -1,0 +1,50 @@
+"""A two-way LSTM over padded rows."""
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor, nn
+
+from squadxl.layers.hidden_dropout import HiddenDropout
+
+
+class BiLSTM(nn.Module):
+    """Two one-way LSTMs a layer, the second on each row reversed within its length.
+
+    That gives the numbers of packed sequences on the much faster padded kernel. `width` is that of
+    one direction. Dropout follows each layer. Outputs at padding are arbitrary.
+    """
+
+    def __init__(self, *, input_width: int, width: int, depth: int = 1, dropout: float = 0) -> None:
+        super().__init__()
+        inputs = [input_width] + [2 * width] * (depth - 1)
+        self.forwards = nn.ModuleList(nn.LSTM(size, width) for size in inputs)
+        self.backwards = nn.ModuleList(nn.LSTM(size, width) for size in inputs)
+        self.dropout = HiddenDropout(dropout)
+
+    def forward(
+        self, states: Float[Tensor, "batch tokens input"], mask: Bool[Tensor, "batch tokens"]
+    ) -> Float[Tensor, "batch tokens output"]:
+        batch, tokens = mask.shape
+        time = torch.arange(tokens, device=mask.device)[:, None]
+        mirrored = torch.where(mask.T, mask.sum(1) - 1 - time, time)
+        order = (mirrored * batch + torch.arange(batch, device=mask.device)).flatten()
+
+        states = states.transpose(0, 1).contiguous()
+        for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
+            ahead = forwards(states)[0]
+            behind = _Mirror.apply(backwards(_Mirror.apply(states, order))[0], order)
+            states = self.dropout(torch.cat([ahead, behind], 2))
+        return states.transpose(0, 1).contiguous()
+
+
+class _Mirror(torch.autograd.Function):
+    """A reordering that is its own inverse, so its gradient is a copy and not a slow scatter."""
+
+    @staticmethod
+    def forward(ctx: object, states: Tensor, order: Tensor) -> Tensor:
+        ctx.order = order  # type: ignore[attr-defined]
+        return states.flatten(0, 1).index_select(0, order).view(states.shape)
+
+    @staticmethod
+    def backward(ctx: object, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return _Mirror.apply(gradient, ctx.order), None  # type: ignore[attr-defined]

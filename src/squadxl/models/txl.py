@@ -1,0 +1,74 @@
+"""Transformer-XL (Dai et al. 2019) as a reader.
+
+[null; question; segment 1] -> encoder -+
+                                  | memory
+[null; question; segment 2] -> encoder -+-> [mean null; context] -> pointer
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from squadxl.batch import Batch, SpanLogits
+from squadxl.layers import Attention, Encoder, Segmenter
+from squadxl.layers.segments import Prefix
+from squadxl.ranges import Count, Rate, Size, checked
+
+
+class TransformerXL(nn.Module):
+    @checked
+    def __init__(
+        self,
+        *,
+        embedding: nn.Module,
+        attention: Callable[..., Attention],
+        pointer: Callable[..., nn.Module],
+        width: Size,
+        heads: Size,
+        depth: Size,
+        expansion: Size,
+        convolutions: Count,
+        kernel_size: Size,
+        segment_length: Size | None,
+        memory_length: Count,
+        max_distance: Size,
+        causal: bool,
+        dropout: Rate,
+        checkpointing: bool,
+    ) -> None:
+        super().__init__()
+        self.reads_any_length = segment_length is not None
+        self.embed = embedding
+        self.segment = Segmenter(
+            segment_length=segment_length,
+            memory_length=memory_length,
+            max_distance=max_distance,
+            causal=causal,
+        )
+        self.encoder = Encoder(
+            attention=attention,
+            width=width,
+            heads=heads,
+            depth=depth,
+            convolutions=convolutions,
+            kernel_size=kernel_size,
+            expansion=expansion,
+            dropout=dropout,
+            checkpointing=checkpointing,
+        )
+        self.point = pointer(width=width)
+
+    def forward(self, batch: Batch) -> SpanLogits:
+        embedded = self.embed(batch)
+        null, context = embedded.context[:, :1], embedded.context[:, 1:]
+
+        # Each segment is read behind its own copy of the null slot and the question.
+        prefix = Prefix(batch.question.lengths + 1, F.pad(embedded.matches[:, 1:], (1, 0)))
+        segments = self.segment(batch.context.mask, batch.context.lengths, prefix)
+        rows = segments.split(context, prefix=torch.cat([null, embedded.question], 1))
+        rows = self.encoder(rows, segments)
+
+        states = torch.cat([segments.average(rows[:, 0])[:, None], segments.join(rows)], 1)
+        return self.point(states, states, embedded.context_mask)

@@ -1,0 +1,90 @@
+"""A trained model on disk: tensors and plain containers, so that loading it runs no code."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel, ValidationError
+from torch import Tensor, nn
+
+from squadxl.errors import SquadxlError, first_line
+from squadxl.files import write_bytes
+from squadxl.ranges import Size
+from squadxl.runs.blueprint import Blueprint
+from squadxl.runs.formats import check_stamp, damaged, stamp
+
+
+class VectorsUsed(BaseModel):
+    """Frozen vectors are large, so a checkpoint only says which they were."""
+
+    width: Size
+    fingerprint: str
+    places: list[str]  # where they lay in training; none for random vectors
+
+
+class Card(BaseModel):
+    """All that answering needs, other than weights and vectors."""
+
+    blueprint: Blueprint
+    vocabulary: list[str]
+    vectors: VectorsUsed
+    tuned_threshold: float | None = None  # best for F1 on dev; used only when asked for
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    card: Card
+    weights: dict[str, Tensor]  # averaged
+    training: dict[str, Any] | None = None  # what resuming needs; only last.ckpt has it
+
+    def save(self, path: Path) -> None:
+        stored = {"card": self.card.model_dump(), "weights": self.weights}
+        # Through memory, because torch turns a full disk into an error that does not say so.
+        buffer = io.BytesIO()
+        torch.save({**stamp("checkpoint"), **stored, "training": self.training}, buffer)
+        write_bytes(path, buffer.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        stored = check_stamp(_read(path), "checkpoint", path)
+        weights = stored.get("weights")
+        if not isinstance(weights, dict):
+            raise damaged(path, "it has no weights")
+        return cls(parse_card(stored.get("card"), path), weights, stored.get("training"))
+
+    def fill(self, model: nn.Module, where: object) -> nn.Module:
+        try:
+            model.load_state_dict(self.weights)
+        except RuntimeError as error:
+            detail = str(error).strip().splitlines()[-1].strip()[:200]
+            raise SquadxlError(
+                f"The weights in {where} do not fit the model ({detail}). "
+                "Use the model settings and the code that they were trained with."
+            ) from error
+        return model
+
+
+def parse_card(stored: object, path: Path) -> Card:
+    try:
+        return Card.model_validate(stored)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise damaged(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+
+
+def _read(path: Path) -> object:
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch does not check the sums that it writes
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile("a checksum is wrong")
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # a damaged file can fail in any of the unpickler's ways
+        foreign = "Weights only load failed" in str(error)
+        cause = "it holds objects other than tensors" if foreign else first_line(error)
+        raise SquadxlError(
+            f"{path} is damaged, or is not a squadxl checkpoint ({cause}). "
+            "Give a run folder, or copy the file again."
+        ) from error

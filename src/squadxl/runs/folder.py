@@ -1,0 +1,99 @@
+"""A run's folder: its files, its status, and the rule of one writer. It needs no torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from filelock import FileLock, Timeout
+
+from squadxl.errors import SquadxlError, first_line
+from squadxl.files import explain_write_errors, remove_partial_files, write_json, write_text
+from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
+
+Status = Literal["running", "finished", "stopped", "failed", "duplicate"]
+
+
+class RunInUse(SquadxlError):
+    pass
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def best(self) -> Path:
+        return self.path / "checkpoints" / "best.ckpt"
+
+    @property
+    def last(self) -> Path:
+        return self.path / "checkpoints" / "last.ckpt"
+
+    @property
+    def traceback(self) -> Path:
+        return self.path / "traceback.txt"
+
+    def record(self) -> dict[str, Any]:
+        """run.json: the status, and what produced the run. Empty where no run has begun."""
+        path = self.path / "run.json"
+        return check_stamp(read_json(path), "run", path) if path.exists() else {}
+
+    def update_record(self, **fields: object) -> None:
+        write_json(self.path / "run.json", {**stamp("run"), **self.record(), **fields})
+
+    def set_status(self, status: Status, message: str = "") -> None:
+        self.update_record(status=status, message=message)
+
+    def status(self) -> Status | None:
+        status: Status | None = self.record().get("status")
+        # A killed process has no chance to say so, but it lets go of the lock.
+        return "stopped" if status == "running" and not self.in_use() else status
+
+    def config(self) -> dict[str, Any]:
+        path = self.path / "config.yaml"
+        try:
+            return dict(yaml.safe_load(path.read_bytes()))
+        except (OSError, yaml.YAMLError, TypeError, ValueError) as error:
+            raise damaged(path, first_line(error)) from error
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False))
+
+    def metrics(self) -> dict[str, Any]:
+        return dict(read_json(self.path / "metrics.json"))
+
+    def in_use(self) -> bool:
+        try:
+            with self._lock():
+                return False
+        except Timeout:
+            return True
+        except OSError:  # someone else's folder, or a read-only copy
+            return False
+
+    @contextmanager
+    def sole_writer(self) -> Iterator[None]:
+        lock = self._lock()
+        with explain_write_errors(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=0.5)  # long enough to outlast a passing look by in_use
+            except Timeout:
+                raise RunInUse(
+                    f"Another process is writing {self.path}. "
+                    "Wait for it, or choose another hydra.run.dir."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def clear_partial_files(self) -> None:
+        for folder in (self.path, self.last.parent):
+            remove_partial_files(folder)
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path / ".lock", timeout=0)

@@ -1,0 +1,50 @@
+"""The part of a config that decides what is trained, as against where and how fast."""
+
+from typing import Any
+
+_NOT_THE_RECIPE = {
+    "name",
+    "trust",
+    "data.dir",
+    "data.cache_dir",
+    "model.checkpointing",
+    "trainer.accelerator",
+    "trainer.devices",
+    "trainer.num_nodes",
+    "trainer.strategy",
+    "trainer.log_every_n_steps",
+    "trainer.checkpoint_minutes",
+    "trainer.enable_progress_bar",
+}
+_NO_DROPOUT = "squadxl.layers.NoDropout"
+
+
+def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def recipe(config: dict[str, Any]) -> dict[str, Any]:
+    """Flat, and equal for two configs that would train the same thing."""
+    if _drops_nothing(config["dropout"]):
+        config = {**config, "dropout": {"_target_": _NO_DROPOUT}}
+    flat = {key: value for key, value in flatten(config).items() if key not in _NOT_THE_RECIPE}
+    if flat.get("trainer.max_steps") not in (None, -1):
+        flat.pop("trainer.max_epochs", None)
+    return flat
+
+
+def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    old, new = recipe(before), recipe(after)
+    return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
+
+
+def _drops_nothing(dropout: dict[str, Any]) -> bool:
+    target = str(dropout.get("_target_"))
+    rates = [value for key, value in dropout.items() if key != "_target_"]
+    return target == _NO_DROPOUT or (target.startswith("squadxl.") and not any(rates))

@@ -1,0 +1,1 @@
+"""From logits to spans, and from strings to scores."""

@@ -1,0 +1,1 @@
+"""Training a model, on one device or several, and sweeping over many."""

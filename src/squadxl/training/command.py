@@ -1,0 +1,3 @@
+from contextlib import nullcontext
+
+explaining_hydra = watching_sweep = nullcontext

@@ -1,0 +1,95 @@
+"""What a run writes for TensorBoard. Every step is a count of examples seen."""
+
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams import summary_v2 as hparams
+from torch.utils.tensorboard import SummaryWriter
+
+from squadxl.inference.evaluation import Evaluation
+from squadxl.runs.recipe import flatten
+
+DEV_TAGS = {
+    "dev/F1": "f1",
+    "dev/EM": "exact",
+    "dev/AvNA": "AvNA",
+    "dev/NLL": "nll",
+    "dev/forced_F1": "forced_f1",
+    "dev/best_F1": "best_f1",
+    "dev/HasAns_F1": "HasAns_f1",
+    "dev/HasAns_EM": "HasAns_exact",
+    "dev/abstain_rate": "abstain_rate",
+}
+# TensorBoard takes its columns from one arbitrary run, so every run writes the same ones.
+_CHOICES = ("model", "dropout", "embedding", "optim", "vectors", "data", "experiment")
+_NUMBERS = (
+    "dropout.p",
+    "seed",
+    "data.fraction",
+    "data.batch_size",
+    "optim.lr",
+    "model.width",
+    "model.depth",
+    "model.dropout",
+)
+_TABLE_METRICS = ("dev/F1", "dev/EM", "dev/AvNA", "dev/forced_F1", "dev/NLL")
+_SAMPLES = 8
+
+
+class Curves:
+    def __init__(self, folder: Path, examples: int) -> None:
+        # Points that a killed run wrote after its last checkpoint are about to be written again.
+        self.writer = SummaryWriter(folder, purge_step=examples + 1 if examples else None)
+
+    def add_settings(self, config: dict[str, Any], choices: dict[str, str]) -> None:
+        flat = flatten(config)
+        values: dict[str, Any] = {group: choices.get(group) or "" for group in _CHOICES}
+        values |= {key: flat.get(key) or 0 for key in _NUMBERS}
+        if choices.get("dropout") == "none":
+            values["dropout.p"] = 0
+        order = ["model", "dropout", "dropout.p", "seed"]
+        columns = [hparams.HParam(key) for key in dict.fromkeys([*order, *values])]
+        metrics = [hparams.Metric(tag) for tag in _TABLE_METRICS]
+        trial = Path(self.writer.log_dir).name
+        self._add(hparams.hparams_config_pb(columns, metrics))
+        self._add(hparams.hparams_pb(values, trial_id=trial))
+
+    def add_scalars(self, scalars: dict[str, float | None], examples: int) -> None:
+        for tag, value in scalars.items():
+            if value is not None:
+                self.writer.add_scalar(tag, value, examples)
+
+    def add_evaluation(self, evaluation: Evaluation, examples: int) -> None:
+        metrics = evaluation.metrics
+        self.add_scalars({tag: metrics.get(key) for tag, key in DEV_TAGS.items()}, examples)
+        count = len(evaluation.examples)
+        samples = []
+        for index in sorted({number * count // _SAMPLES for number in range(_SAMPLES)}):
+            example, answer = evaluation.examples[index], evaluation.predictions[index].answer
+            lines = {
+                "Question": example.question,
+                "Gold": " | ".join(dict.fromkeys(example.golds)) or "(no answer)",
+                "Predicted": answer.text or "(no answer)",
+            }
+            samples.append(_verbatim(lines))
+        self.writer.add_text("dev/samples", "\n\n".join(samples), examples)
+        self.flush()
+
+    def flush(self) -> None:
+        self.writer.flush()
+
+    def close(self) -> None:
+        self.writer.close()
+
+    def _add(self, summary: Summary) -> None:
+        assert self.writer.file_writer is not None
+        self.writer.file_writer.add_summary(summary)
+
+
+def _verbatim(lines: dict[str, str]) -> str:
+    """TensorBoard renders Markdown. Each text is one labelled line, so none can end the fence."""
+    body = "\n".join(
+        f"{label + ':':<11}{' '.join(text.split())[:1000]}" for label, text in lines.items()
+    )
+    return f"```\n{body}\n```".encode(errors="replace").decode()

@@ -1,0 +1,98 @@
+"""The optimisers and the learning-rate schedule."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from squadxl.hardware import DTYPES
+from squadxl.training.settings import OptimSettings
+
+_THINNEST_MATRIX = 16
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 5
+
+
+class Muon(torch.optim.AdamW):
+    """Muon (Jordan et al. 2024) for groups marked `orthogonalize`, and AdamW for the others.
+
+    One optimiser for both keeps Lightning's clipping and accumulation. Unlike torch.optim.Muon it
+    works on all matrices of a shape at once, and in fp32 where bf16 would be emulated. Updates are
+    scaled to AdamW's size, so both share one learning rate.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]], *, dtype: torch.dtype, **adamw: Any) -> None:
+        super().__init__(groups, **adamw)
+        self.dtype = dtype
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        for group in self.param_groups:
+            if group.get("orthogonalize"):
+                self._step_matrices(group)
+        super().step()
+        return loss
+
+    @torch.no_grad()
+    def _step_matrices(self, group: dict[str, Any]) -> None:
+        by_shape = defaultdict(list)
+        for weight in group["params"]:
+            if weight.grad is None:
+                continue
+            if not (state := self.state[weight]):
+                # AdamW expects a step count in every state that it loads.
+                state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
+            momentum = state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
+            by_shape[weight.shape].append((weight, weight.grad.lerp(momentum, _MOMENTUM)))
+            weight.grad = None  # so that AdamW passes over it
+        for shape, pairs in by_shape.items():
+            updates = orthogonalize(torch.stack([update for _, update in pairs]), self.dtype)
+            for (weight, _), update in zip(pairs, updates, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.add_(update, alpha=-group["lr"] * 0.2 * math.sqrt(max(shape)))
+
+
+def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Push each matrix's singular values toward one, by Newton-Schulz iteration."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = (x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype).contiguous()
+    a, b, c = _NEWTON_SCHULZ
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return (x.mT if tall else x).to(matrices.dtype, memory_format=torch.contiguous_format)
+
+
+def make_optimizer(model: nn.Module, optim: OptimSettings, precision: str) -> torch.optim.Optimizer:
+    tables = {id(each.weight) for each in model.modules() if isinstance(each, nn.Embedding)}
+    matrices, others = [], []
+    for weight in model.parameters():
+        wide = weight.ndim == 2 and min(weight.shape) >= _THINNEST_MATRIX
+        (matrices if wide and id(weight) not in tables else others).append(weight)
+    groups: list[dict[str, Any]] = [
+        {"params": matrices, "weight_decay": optim.weight_decay, "orthogonalize": True},
+        {"params": others, "weight_decay": 0.0},
+    ]
+    if optim.algorithm == "adadelta":
+        return torch.optim.Adadelta(groups, lr=optim.lr)
+    # A fused optimiser takes gradients that fp16's loss scale is still in, which clipping cannot.
+    adamw: dict[str, Any] = {"lr": optim.lr, "fused": precision != "16-mixed"}
+    if optim.betas is not None:
+        adamw["betas"] = optim.betas
+    if optim.algorithm == "adamw":
+        return torch.optim.AdamW(groups, **adamw)
+    return Muon(groups, dtype=DTYPES["32-true" if precision == "16-mixed" else precision], **adamw)
+
+
+def learning_rate(optim: OptimSettings, update: int, updates: int) -> float:
+    """For the update with this index, from 0: a linear warm-up, then the schedule."""
+    warmup = round(optim.warmup * updates) if optim.warmup < 1 else optim.warmup
+    if update < warmup:
+        return optim.lr * (update + 1) / warmup
+    done = (update - warmup) / max(updates - warmup, 1)
+    shapes = {"linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2, "constant": 1.0}
+    return optim.lr * shapes[optim.schedule]

@@ -1,0 +1,79 @@
+"""Jobs that share a sweep's folder: their names, their GPUs, and training nothing twice."""
+
+import re
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from squadxl.data.cache import digest, sole_maker
+from squadxl.runs.folder import RunFolder
+from squadxl.runs.recipe import differences
+from squadxl.training.job import Job
+from squadxl.training.placement import Placement
+
+_LONGEST_VALUE, _LONGEST_NAME = 40, 200
+
+
+def job_name(overrides: Sequence[str], swept: Collection[str]) -> str:
+    """Such as `model-txl__seed-0`. It has no `=` or `,`, which would break it as an override."""
+    pairs = [override.lstrip("+~").partition("=")[::2] for override in overrides]
+    parts = [f"{key.replace('/', '.')}-{_plain(value)}" for key, value in pairs if key in swept]
+    name = "__".join(parts) or "run"
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}-{digest(name)[:8]}"
+
+
+def _plain(value: str) -> str:
+    plain = re.sub(r"[^\w.-]+", "-", value)[-_LONGEST_VALUE:].strip("-")
+    return plain if plain == value else f"{plain}-{digest(value)[:6]}"
+
+
+def runs_in(sweep: Path) -> list[RunFolder]:
+    return [RunFolder(path.parent) for path in sorted(sweep.glob("*/run.json"))]
+
+
+def settle_folder(job: Job) -> Job:
+    """The job, in the folder of an earlier one if that trains the same thing."""
+    sweep = job.run.path.parent
+    with sole_maker(sweep / "folders"):
+        if job.run.record().get("status") not in (None, "duplicate"):
+            return job
+        for other in runs_in(sweep):
+            if other.record()["status"] == "duplicate" or not (other.path / "config.yaml").exists():
+                continue
+            if not differences(other.config(), job.config):
+                name = other.path.name
+                job.run.update_record(status="duplicate", message=f"same as {name}", same_as=name)
+                return replace(job, run=other, choices=other.record()["choices"])
+        job.run.update_record(status="running", choices=job.choices)
+        job.run.write_config(job.config)
+    return job
+
+
+@contextmanager
+def own_gpus(sweep: Path, placement: Placement) -> Iterator[list[int] | None]:
+    """Wait for GPUs that no other job of this sweep is using."""
+    if placement.device_type != "cuda":
+        yield None
+        return
+    size = len(placement.indices)
+    while True:
+        for first in range(0, torch.cuda.device_count() - size + 1, size):
+            gpus = list(range(first, first + size))
+            locks = [FileLock(sweep / f".gpu-{gpu}.lock", timeout=0) for gpu in gpus]
+            try:
+                for lock in locks:
+                    lock.acquire()
+            except Timeout:
+                continue
+            else:
+                yield gpus
+                return
+            finally:
+                for lock in locks:
+                    lock.release()
+        time.sleep(1)
