@@ -50,3 +50,7 @@ hydra:
     dir: runs/${now:%Y%m%d-%H%M%S-%f}-${name}
   sweep:
     dir: runs/${now:%Y%m%d-%H%M%S-%f}-sweep
+    subdir: ${squadxl.job_name:${hydra.overrides.task}}
+  callbacks:
+    sweep:
+      _target_: squadxl.training.sweep_watch.SweepWatch

@@ -1,7 +1,7 @@
 defaults:
   - txl_small
   - _self_
-  - override /optim: muon_large
+  - override /optim@_global_.optim: muon_large
 
 width: 256
 depth: 6

@@ -1,0 +1,28 @@
+"""Question answering, trained from scratch on SQuAD 2.0."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from squadxl.errors import SquadxlError
+
+if TYPE_CHECKING:
+    from squadxl.batch import Batch, SpanLogits
+    from squadxl.inference.answers import Answer, Span
+    from squadxl.inference.reader import Reader
+
+__all__ = ["Answer", "Batch", "Reader", "Span", "SpanLogits", "SquadxlError"]
+
+# Imported when first used, so that commands which need no torch do not load it.
+_HOMES = {
+    "Answer": "inference.answers",
+    "Batch": "batch",
+    "Reader": "inference.reader",
+    "Span": "inference.answers",
+    "SpanLogits": "batch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'squadxl' has no attribute {name!r}")
+    return getattr(import_module(f"squadxl.{_HOMES[name]}"), name)

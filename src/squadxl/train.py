@@ -7,7 +7,7 @@ import hydra
 from omegaconf import DictConfig
 
 from squadxl.errors import plain_errors
-from squadxl.training.command import explaining_hydra, watching_sweep
+from squadxl.training.command import explaining_hydra
 
 _PACKAGED = Path(__file__).parent / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "conf"
@@ -22,7 +22,7 @@ def _train(config: DictConfig) -> float:
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors up, to be worded here
-    with plain_errors(), explaining_hydra(), watching_sweep():
+    with plain_errors(), explaining_hydra():
         _train()
 
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from squadxl.data.cache import cached_folder
-from squadxl.data.examples import Dataset, Example
+from squadxl.data.examples import Dataset, Example, Gold
 from squadxl.data.lexicon import Lexicon, describe_words
 from squadxl.data.tokens import Tokenizer, Tokens
 
@@ -35,9 +36,8 @@ class Corpus:
 
     def characters_of(self, index: int, first: int, last: int) -> tuple[int, int]:
         """Where a span of tokens lies in the context of question `index`."""
-        base = self.contexts.bounds[self.paragraph[index]]
-        offsets = self.contexts.offsets
-        return int(offsets[base + first, 0]), int(offsets[base + last, 1])
+        offsets = self.contexts.offsets_of(self.paragraph[index])
+        return int(offsets[first, 0]), int(offsets[last, 1])
 
 
 def tokenize(examples: Sequence[Example]) -> Corpus:
@@ -47,7 +47,7 @@ def tokenize(examples: Sequence[Example]) -> Corpus:
     contexts = tokenizer(numbers)
     questions = tokenizer(example.question for example in examples)
     labels = [
-        _label(example, contexts.offsets[contexts.bounds[number] : contexts.bounds[number + 1]])
+        _label(example, contexts.offsets_of(number))
         for example, number in zip(examples, paragraph, strict=True)
     ]
     words = list(tokenizer.words)
@@ -61,17 +61,21 @@ def tokenize_cached(dataset: Dataset, cache_dir: Path) -> Corpus:
     )
 
 
+def covering_slots(gold: Gold, offsets: np.ndarray) -> tuple[int, int]:
+    """The slots of the fewest tokens that cover an answer."""
+    if gold.start is not None:
+        first = offsets[:, 1].searchsorted(gold.start, side="right")
+        last = offsets[:, 0].searchsorted(gold.start + len(gold.text)) - 1
+        if first <= last:
+            return int(first) + 1, int(last) + 1
+    return NO_LABEL, NO_LABEL
+
+
 def _label(example: Example, offsets: np.ndarray) -> tuple[int, int]:
-    """The slots of the fewest tokens that cover the answer."""
     if example.answers == ():
         return 0, 0
-    for text, start in example.answers or ():
-        if start is not None:
-            first = offsets[:, 1].searchsorted(start, side="right")
-            last = offsets[:, 0].searchsorted(start + len(text)) - 1
-            if first <= last:
-                return int(first) + 1, int(last) + 1
-    return NO_LABEL, NO_LABEL
+    labels = (covering_slots(gold, offsets) for gold in example.answers or ())
+    return next((label for label in labels if label[0] != NO_LABEL), (NO_LABEL, NO_LABEL))
 
 
 _PARTS = {"lexicon": Lexicon, "contexts": Tokens, "questions": Tokens}
@@ -85,7 +89,7 @@ def _save(corpus: Corpus, folder: Path) -> None:
 
 
 def _load(folder: Path) -> Corpus:
-    def arrays(name: str) -> dict[str, np.ndarray]:
+    def arrays(name: str) -> dict[str, Any]:
         with np.load(folder / f"{name}.npz") as stored:
             return dict(stored)
 

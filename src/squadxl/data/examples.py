@@ -36,7 +36,6 @@ class Problem(NamedTuple):
 class Dataset:
     path: Path
     sha256: str
-    layout: str
     examples: list[Example]
     problems: list[Problem] = field(default_factory=list)
 

@@ -29,3 +29,12 @@ FILE_SIZE = Limit("SQUADXL_MAX_FILE_MB", 1024, "MB")
 NESTING = Limit("SQUADXL_MAX_NESTING", 64, "levels")
 CONTEXT_LENGTH = Limit("SQUADXL_MAX_CONTEXT_CHARS", 2_000_000, "characters")
 QUESTION_LENGTH = Limit("SQUADXL_MAX_QUESTION_CHARS", 100_000, "characters")
+
+
+def check_lengths(question: str, context: str) -> None:
+    for what, text, limit in (
+        ("question", question, QUESTION_LENGTH),
+        ("context", context, CONTEXT_LENGTH),
+    ):
+        if len(text) > limit.value:
+            raise limit.refusal(f"a {what} of {len(text):,} characters")

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import hashlib
 import io
 import zlib
 from pathlib import Path
@@ -37,6 +38,10 @@ def read_bytes(path: Path) -> bytes:
         raise SquadxlError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     content = b"".join(chunks)
     return _unpack(content, path, limit) if content.startswith(_GZIP) else content
+
+
+def content_digest(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
 
 
 def sniff_encoding(start: bytes) -> str:

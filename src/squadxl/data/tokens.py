@@ -27,6 +27,9 @@ class Tokens(NamedTuple):
     def lengths(self) -> np.ndarray:
         return np.diff(self.bounds)
 
+    def offsets_of(self, text: int) -> np.ndarray:
+        return self.offsets[self.bounds[text] : self.bounds[text + 1]]
+
 
 class Tokenizer:
     """Numbers the words that it meets, and asks spaCy about each distinct chunk only once."""

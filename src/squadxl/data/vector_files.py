@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from tqdm import tqdm
@@ -116,7 +116,7 @@ def _count_numbers(fields: list[str]) -> int:
 def _open_text(path: Path) -> Iterator[IO[str]]:
     try:
         with ExitStack() as stack:
-            raw: io.BufferedIOBase = stack.enter_context(path.open("rb"))
+            raw: Any = stack.enter_context(path.open("rb"))
             magic = raw.read(4)
             raw.seek(0)
             if magic.startswith(b"\x1f\x8b"):
@@ -125,9 +125,9 @@ def _open_text(path: Path) -> Iterator[IO[str]]:
                 archive = stack.enter_context(zipfile.ZipFile(path))
                 if len(names := archive.namelist()) != 1:
                     raise SquadxlError(f"{path} holds {len(names)} files. Unpack the one you want.")
-                raw = stack.enter_context(archive.open(names[0]))  # type: ignore[arg-type]
+                raw = stack.enter_context(archive.open(names[0]))
             encoding = sniff_encoding(raw.read(4))
             raw.seek(0)
-            yield io.TextIOWrapper(raw, encoding, errors="replace")  # type: ignore[type-var]
+            yield io.TextIOWrapper(raw, encoding, errors="replace")
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise SquadxlError(f"{path} is damaged ({first_line(error)}). Fetch it again.") from error

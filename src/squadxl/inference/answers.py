@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+PLAIN_THRESHOLD = 0.5  # abstain where the null is likelier than the best span
+
 
 @dataclass(frozen=True)
 class Span:

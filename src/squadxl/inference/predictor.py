@@ -18,12 +18,11 @@ from squadxl.data.order import inference_batches
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary
 from squadxl.errors import SquadxlError
-from squadxl.inference.answers import Answer, Span
+from squadxl.inference.answers import PLAIN_THRESHOLD, Answer, Span
 from squadxl.inference.windows import read_in_windows
 from squadxl.runs.blueprint import Blueprint
 from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
 
-PLAIN_THRESHOLD = 0.5
 _USUAL_QUESTION = 16  # tokens; sorting by context alone keeps segment counts equal in a batch
 _BATCH_TOKENS = {"cpu": 3072, "cuda": 32768}
 

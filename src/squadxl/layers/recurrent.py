@@ -1,5 +1,7 @@
 """A two-way LSTM over padded rows."""
 
+from typing import Any
+
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
@@ -41,10 +43,10 @@ class _Mirror(torch.autograd.Function):
     """A reordering that is its own inverse, so its gradient is a copy and not a slow scatter."""
 
     @staticmethod
-    def forward(ctx: object, states: Tensor, order: Tensor) -> Tensor:
-        ctx.order = order  # type: ignore[attr-defined]
+    def forward(ctx: Any, states: Tensor, order: Tensor) -> Tensor:
+        ctx.order = order
         return states.flatten(0, 1).index_select(0, order).view(states.shape)
 
     @staticmethod
-    def backward(ctx: object, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return _Mirror.apply(gradient, ctx.order), None  # type: ignore[attr-defined]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _Mirror.apply(gradient, ctx.order), None

@@ -97,3 +97,7 @@ class RunFolder:
 
     def _lock(self) -> FileLock:
         return FileLock(self.path / ".lock", timeout=0)
+
+
+def runs_in(sweep: Path) -> list[RunFolder]:
+    return [RunFolder(path.parent) for path in sorted(sweep.glob("*/run.json"))]

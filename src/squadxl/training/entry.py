@@ -10,22 +10,18 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from squadxl.errors import SquadxlError, note
+from squadxl.errors import SquadxlError, first_line, note
 from squadxl.runs.folder import RunFolder, RunInUse
 from squadxl.training.composing import resolve
-from squadxl.training.job import Job, check, has_work_to_lose, recording_status, run_job
+from squadxl.training.job import Job, check, record_refusal, run_job
 from squadxl.training.stopping import STOP, Stopped
-from squadxl.training.summary import run_summary
+from squadxl.training.summary import Outcome, run_summary
 from squadxl.training.sweep import own_gpus, settle_folder
 from squadxl.training.world import World
-
-_stopped_with: list[int] = []  # a launcher may hand a stopped process more jobs
 
 
 def train_job(config: DictConfig) -> float:
     """Returns dev F1, for sweepers that search; NaN for a job of a sweep that gave no score."""
-    if _stopped_with:
-        raise SystemExit(_stopped_with[0])
     hydra, world = HydraConfig.get(), World.from_environment()
     run = RunFolder(Path(hydra.runtime.output_dir))
     try:
@@ -38,7 +34,6 @@ def train_job(config: DictConfig) -> float:
             note(f"Stopped. To resume, run the same command with hydra.run.dir={run.path}")
         if stopped.number not in (signal.SIGTERM, signal.SIGINT):
             signal.raise_signal(stopped.number)  # the launcher's own handler requeues the job
-        _stopped_with.append(stopped.exit_status)
         raise SystemExit(stopped.exit_status) from None
     finally:
         with contextlib.suppress(OSError):
@@ -55,38 +50,30 @@ def _train_alone(config: DictConfig, run: RunFolder, world: World) -> float:
     return float(run.metrics()["f1"])
 
 
-def _train_in_sweep(config: DictConfig, run: RunFolder, world: World) -> float:
+def _train_in_sweep(config: DictConfig, run: RunFolder, world: World) -> Outcome:
     """A failure is recorded and not raised, so that the other jobs go on."""
     job = Job({}, {}, run)
     try:
         job = Job(*resolve(config), run)
         settings, placement = check(job.config, world)
         job = settle_folder(job) if world.leads else job
-        shared = "joblib" in HydraConfig.get().launcher._target_
-        if shared and not isinstance(settings.trainer.devices, list):
-            with own_gpus(run.path.parent, placement) as gpus:
-                run_job(job, world, gpus)
-        else:
-            run_job(job, world)
-        return float(job.run.metrics()["f1"]) if world.leads else math.nan
+        side_by_side = "joblib" in HydraConfig.get().launcher._target_
+        sharing = side_by_side and not isinstance(settings.trainer.devices, list)
+        with own_gpus(run.path.parent, placement) if sharing else contextlib.nullcontext() as gpus:
+            trained = run_job(job, world, gpus)
     except RunInUse:
-        note(f"{job.run.path} is being trained by another process.")
+        status = "running" if job.run == run else "duplicate"
+        return Outcome.of(status=status, message=f"another process has {job.run.path.name}")
     except Exception as error:
         plain = isinstance(error, SquadxlError)
         note(f"{run.path.name} failed: {error if plain else traceback.format_exc()}")
         if world.size > 1:
             raise  # the other ranks may be waiting for this one
-        _record_refusal(job, error)
-    return math.nan
-
-
-def _record_refusal(job: Job, error: Exception) -> None:
-    """A job that was refused before it began must still show as failed."""
-    run = job.run
-    with contextlib.suppress(SquadxlError), run.sole_writer():
-        if run.record().get("status") == "failed" and run.traceback.exists():
-            return
-        if has_work_to_lose(run):
-            return
-        with contextlib.suppress(type(error)), recording_status(job):
-            raise error
+        record_refusal(job, error)
+        return Outcome.of(status="failed", message=first_line(error))
+    if not world.leads:
+        return Outcome.of()
+    metrics = job.run.metrics()
+    if job.run != run:
+        return Outcome.of(status="duplicate", message=f"same as {job.run.path.name}", **metrics)
+    return Outcome.of(status="finished", message="" if trained else "earlier", **metrics)

@@ -196,5 +196,6 @@ def _explaining_memory(settings: Settings) -> Iterator[None]:
         raise SquadxlError(
             "The GPU ran out of memory. These keep the recipe: model.checkpointing=true, more "
             f"trainer.devices, or data.batch_size={max(size // 2, 1)} with "
-            f"trainer.accumulate_grad_batches={2 * parts}. A lower data.max_context_tokens helps too."
+            f"trainer.accumulate_grad_batches={2 * parts}. "
+            "A lower data.max_context_tokens helps too."
         ) from error

@@ -86,8 +86,7 @@ def prepare(settings: Settings) -> Inputs:
 
 
 def _files(data: DataSettings) -> dict[str, Path]:
-    named = {"train": data.train, "dev": data.dev, "test": data.test}
-    given = {name: path for name, path in named.items() if path is not None}
+    given = data.files
     for name, path in given.items():
         if not path.is_file():
             raise SquadxlError(f"data.{name}={path} is not a file. Check the path.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from squadxl.data.examples import summarise_problems
+from squadxl.data.text import content_digest
 from squadxl.errors import SquadxlError, first_line, note, quote
 from squadxl.files import write_json, write_text
 from squadxl.runs.folder import RunFolder
@@ -16,7 +17,7 @@ from squadxl.training.fit import Fit
 from squadxl.training.inputs import Inputs, prepare
 from squadxl.training.launching import run_workers
 from squadxl.training.placement import Placement, place
-from squadxl.training.settings import Settings
+from squadxl.training.settings import DataSettings, Settings
 from squadxl.training.stopping import Stopped
 from squadxl.training.world import World
 
@@ -48,9 +49,10 @@ def run_job(job: Job, world: World, gpus: list[int] | None = None) -> bool:
             return needed
         with job.run.sole_writer():
             _refuse_other_run(job)
+            _refuse_other_data(job.run, settings.data)
             if job.run.record().get("status") == "finished":
                 return world.from_leader(False)
-            with recording_status(job):
+            with _recording_status(job):
                 inputs = _prepare(job, settings)
                 world.from_leader(True)
                 if len(placement.indices) > world.local_size:
@@ -61,9 +63,15 @@ def run_job(job: Job, world: World, gpus: list[int] | None = None) -> bool:
     return True
 
 
+def record_refusal(job: Job, error: Exception) -> None:
+    """Show a job that was refused before it began as failed, unless its folder holds work."""
+    with contextlib.suppress(SquadxlError), job.run.sole_writer():
+        if not _has_work_to_lose(job.run):
+            _record_failure(job.run, error)
+
+
 @contextmanager
-def recording_status(job: Job) -> Iterator[None]:
-    """The caller holds the folder's lock."""
+def _recording_status(job: Job) -> Iterator[None]:
     run = job.run
     run.clear_partial_files()
     run.traceback.unlink(missing_ok=True)
@@ -75,14 +83,18 @@ def recording_status(job: Job) -> Iterator[None]:
         run.set_status("stopped")
         raise
     except Exception as error:
-        with contextlib.suppress(SquadxlError):  # a full disk must not hide the first error
-            write_text(run.traceback, "".join(traceback.format_exception(error)))
-            run.set_status("failed", first_line(error))
+        _record_failure(run, error)
         raise
     run.set_status("finished")
 
 
-def has_work_to_lose(run: RunFolder) -> bool:
+def _record_failure(run: RunFolder, error: Exception) -> None:
+    with contextlib.suppress(SquadxlError):  # a full disk must not hide the first error
+        run.set_status("failed", first_line(error))
+        write_text(run.traceback, "".join(traceback.format_exception(error)))
+
+
+def _has_work_to_lose(run: RunFolder) -> bool:
     return run.last.exists() or run.best.exists() or run.record().get("status") == "finished"
 
 
@@ -95,7 +107,7 @@ def _refuse_other_run(job: Job) -> None:
                 f"{run.path} is not a squadxl run, and a run would overwrite its {taken[0]}. "
                 "Choose another hydra.run.dir."
             )
-    if has_work_to_lose(run) and (changed := differences(run.config(), job.config)):
+    if _has_work_to_lose(run) and (changed := differences(run.config(), job.config)):
         listed = [
             f"{key} was {quote(old)}, now {quote(new)}" for key, (old, new) in changed.items()
         ]
@@ -107,27 +119,26 @@ def _refuse_other_run(job: Job) -> None:
         )
 
 
-def _refuse_other_data(run: RunFolder, inputs: Inputs) -> None:
-    if not has_work_to_lose(run):
-        return
-    before, now = run.record(), inputs.describe()
-    changed = [
-        file["path"]
-        for name, file in now["data"].items()
-        if before["data"][name]["sha256"] != file["sha256"]
-    ]
-    if before["vectors"]["fingerprint"] != now["vectors"]["fingerprint"]:
-        changed.append("the word vectors")
-    if changed:
-        raise SquadxlError(
-            f"The content of {' and '.join(changed)} has changed since {run.path} began. "
-            "Put it back to resume, or choose another folder."
-        )
+def _refuse_other_data(run: RunFolder, data: DataSettings) -> None:
+    """The official files have checksums of their own, so only a user's can have changed."""
+    recorded = run.record().get("data", {}) if _has_work_to_lose(run) else {}
+    for name, path in data.files.items():
+        if name in recorded and path.is_file() and content_digest(path) != recorded[name]["sha256"]:
+            raise _changed(run, str(path))
+
+
+def _changed(run: RunFolder, what: str) -> SquadxlError:
+    return SquadxlError(
+        f"The content of {what} has changed since {run.path} began. "
+        "Put it back to resume, or choose another folder."
+    )
 
 
 def _prepare(job: Job, settings: Settings) -> Inputs:
     inputs = prepare(settings)
-    _refuse_other_data(job.run, inputs)
+    before = job.run.record().get("vectors") if _has_work_to_lose(job.run) else None
+    if before and before["fingerprint"] != inputs.vectors.fingerprint:
+        raise _changed(job.run, "the word vectors")
     job.run.update_record(**inputs.describe())
     report = job.run.path / "data_problems.json"
     write_json(

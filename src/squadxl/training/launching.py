@@ -20,10 +20,9 @@ import torch
 from squadxl.errors import SquadxlError
 from squadxl.runs.folder import RunFolder
 from squadxl.training.placement import Placement
-from squadxl.training.stopping import STOP, Stopped
+from squadxl.training.stopping import SECONDS_TO_SAVE, STOP, Stopped
 
 _STOP_STATUSES = (128 + signal.SIGTERM, 128 + signal.SIGINT)
-_SECONDS_TO_SAVE = 120
 
 
 class WorkerCrashed(RuntimeError):
@@ -75,7 +74,7 @@ def _watch(workers: list[subprocess.Popen[bytes]]) -> list[int | None]:
     while True:
         statuses = [worker.poll() for worker in workers]
         if deadline is None and (STOP.number or any(s in _STOP_STATUSES for s in statuses)):
-            deadline = time.monotonic() + _SECONDS_TO_SAVE
+            deadline = time.monotonic() + SECONDS_TO_SAVE
             for worker in workers:
                 worker.terminate()
         failed = any(status and status not in _STOP_STATUSES for status in statuses)

@@ -69,7 +69,8 @@ def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
 
 def make_optimizer(model: nn.Module, optim: OptimSettings, precision: str) -> torch.optim.Optimizer:
     tables = {id(each.weight) for each in model.modules() if isinstance(each, nn.Embedding)}
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for weight in model.parameters():
         wide = weight.ndim == 2 and min(weight.shape) >= _THINNEST_MATRIX
         (matrices if wide and id(weight) not in tables else others).append(weight)

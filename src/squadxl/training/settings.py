@@ -44,6 +44,12 @@ class DataSettings(_Section):
     max_context_tokens: Size
     max_question_tokens: Size
 
+    @property
+    def files(self) -> dict[str, Path]:
+        """Those that the user gave."""
+        named = {"train": self.train, "dev": self.dev, "test": self.test}
+        return {name: path for name, path in named.items() if path is not None}
+
 
 class VectorSettings(_Section):
     kind: Literal["spacy", "glove", "random"]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+SECONDS_TO_SAVE = 120
+
 
 class Stopped(BaseException):
     """Not an Exception, so that a sweep does not take it for one failed job and go on."""
@@ -24,7 +26,7 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.number = 0
-        self._deferred = False
+        self._deferred = True
         self._earlier: dict[int, Any] = {}
 
     @contextmanager
@@ -35,18 +37,19 @@ class StopRequest:
             numbers.append(signal.SIGUSR2)
         if threading.current_thread() is threading.main_thread():
             self._earlier = {number: signal.getsignal(number) for number in numbers}
-        self.number, self._deferred = 0, False
         self.take_signals()
         try:
+            self.allow()  # a launcher may hand more jobs to a process that was told to stop
             yield
         finally:
+            self.defer()
             while self._earlier:
                 signal.signal(*self._earlier.popitem())
 
     def take_signals(self) -> None:
         """Also called once Lightning has put in its own handler, which would exit with 0."""
         for number in self._earlier:
-            signal.signal(number, self._on_signal)
+            signal.signal(number, self.on_signal)
 
     def defer(self) -> None:
         self._deferred = True
@@ -56,7 +59,7 @@ class StopRequest:
         if self.number:
             raise Stopped(self.number)
 
-    def _on_signal(self, number: int, frame: object) -> None:
+    def on_signal(self, number: int, frame: object) -> None:
         # Only the first counts: Ctrl-C reaches a worker both directly and through its launcher.
         if not self.number:
             self.number = number
@@ -65,3 +68,9 @@ class StopRequest:
 
 
 STOP = StopRequest()  # signals belong to the whole process
+
+
+def note_signals() -> None:
+    """For a process that waits for jobs: a signal stops the next job, not the process."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, STOP.on_signal)

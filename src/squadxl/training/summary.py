@@ -20,13 +20,23 @@ def run_summary(run: RunFolder) -> str:
     return "\n".join(lines)
 
 
-def sweep_table(runs: list[RunFolder]) -> str:
+class Outcome(float):
+    """Dev F1, which is all that a sweeper sees, carrying the job's row of the closing table."""
+
+    row: dict[str, Any]
+
+    @classmethod
+    def of(cls, **row: Any) -> "Outcome":
+        outcome = cls(row.get("f1", "nan"))
+        outcome.row = row
+        return outcome
+
+
+def sweep_table(outcomes: list[dict[str, Any]]) -> str:
     rows = [["job", "status", *_COLUMNS, ""]]
-    for run in runs:
-        status = run.status()
-        metrics = run.metrics() if status == "finished" else {}
-        scores = [_figure(metrics.get(key)) for key in _COLUMNS.values()]
-        rows.append([run.path.name, str(status), *scores, run.record().get("message", "")])
+    for each in outcomes:
+        scores = [_figure(each.get(key)) for key in _COLUMNS.values()]
+        rows.append([each["job"], each["status"], *scores, each.get("message", "")])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 

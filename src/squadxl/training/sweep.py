@@ -1,8 +1,7 @@
-"""Jobs that share a sweep's folder: their names, their GPUs, and training nothing twice."""
+"""Jobs that share a sweep's folder: training nothing twice, and sharing out GPUs."""
 
-import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,30 +9,11 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-from squadxl.data.cache import digest, sole_maker
-from squadxl.runs.folder import RunFolder
+from squadxl.data.cache import sole_maker
+from squadxl.runs.folder import runs_in
 from squadxl.runs.recipe import differences
 from squadxl.training.job import Job
 from squadxl.training.placement import Placement
-
-_LONGEST_VALUE, _LONGEST_NAME = 40, 200
-
-
-def job_name(overrides: Sequence[str], swept: Collection[str]) -> str:
-    """Such as `model-txl__seed-0`. It has no `=` or `,`, which would break it as an override."""
-    pairs = [override.lstrip("+~").partition("=")[::2] for override in overrides]
-    parts = [f"{key.replace('/', '.')}-{_plain(value)}" for key, value in pairs if key in swept]
-    name = "__".join(parts) or "run"
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}-{digest(name)[:8]}"
-
-
-def _plain(value: str) -> str:
-    plain = re.sub(r"[^\w.-]+", "-", value)[-_LONGEST_VALUE:].strip("-")
-    return plain if plain == value else f"{plain}-{digest(value)[:6]}"
-
-
-def runs_in(sweep: Path) -> list[RunFolder]:
-    return [RunFolder(path.parent) for path in sorted(sweep.glob("*/run.json"))]
 
 
 def settle_folder(job: Job) -> Job:

@@ -1,0 +1,19 @@
+# @package _global_
+# The CS224N baseline, as both studies trained it: Adadelta 0.5, batch 64, dropout 0.2, clip 5,
+# weight averaging at 0.999, 30 epochs.
+defaults:
+  - override /model: bidaf
+  - override /embedding: word
+  - override /dropout: none
+  - override /vectors: glove
+  - override /optim: adadelta
+
+name: ${hydra:runtime.choices.experiment}
+model:
+  dropout: 0.2
+  pointer:
+    pooled_null: false
+data:
+  batch_size: 64
+trainer:
+  max_epochs: 30

@@ -1,0 +1,24 @@
+# @package _global_
+# Sobol Mark's Transformer-XL: causal, word vectors alone, BiDAF's pointer head, Adam 2.5e-4,
+# batch 64, 8 epochs.
+# Our choices: segments and memory of 128 tokens, a feed-forward layer four times the width,
+# dropout 0.1 inside the network, a constant rate, and BiDAF's clipping and weight averaging.
+defaults:
+  - override /model: txl
+  - override /model/pointer: recurrent
+  - override /embedding: word
+  - override /dropout: none
+  - override /vectors: glove
+  - override /optim: adam
+
+name: ${hydra:runtime.choices.experiment}
+model:
+  causal: true
+  convolutions: 0
+  max_distance: 256  # segment plus memory, so no distance is clamped
+optim:
+  lr: 2.5e-4
+data:
+  batch_size: 64
+trainer:
+  max_epochs: 8

@@ -1,0 +1,112 @@
+"""Finding where an answer really starts, when its offset is missing or counted another way."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from squadxl.data.examples import Gold
+
+# How wide other tools take a character to be.
+_UNITS: dict[str, Callable[[str], int]] = {
+    "UTF-16 units": lambda char: 1 + (char > "\uffff"),
+    "UTF-8 bytes": lambda char: len(char.encode("utf-8", "surrogatepass")),
+}
+_LINE_ENDS: dict[str, dict[str, int]] = {
+    "": {},
+    "CRLF line ends": {"\r": 0, "\n": 2},
+    "LF line ends": {"\r": 0},
+}
+_SPACES = r"[\s\u200b\ufeff]+"
+_LONGEST_LOOSE_ANSWER = 1000
+
+
+class Located(NamedTuple):
+    gold: Gold
+    repair: str | None  # how it was found, if not where the file said
+
+
+class Locator:
+    """For the answers of one context."""
+
+    def __init__(self, context: str) -> None:
+        self.context = context
+        self._counts: dict[str, list[int]] | None = None
+
+    def __call__(self, text: str, claimed: object) -> Located:
+        start = _as_offset(claimed)
+        if start is not None and self.context.startswith(text, start):
+            mended = None if isinstance(claimed, int | float) else "the offset was given as text"
+            if self._is_whole(start, start + len(text)) or not any(self._recount(text, start)):
+                return Located(Gold(text, start), mended)
+        if start is not None:
+            for how, place in self._recount(text, start):
+                return Located(Gold(text, place), f"counted in {how}")
+        if found := self._nearest(re.escape(text), start):
+            return Located(
+                Gold(text, found.start()),
+                "the nearest occurrence" if start is not None else "the first occurrence",
+            )
+        if len(text) <= _LONGEST_LOOSE_ANSWER:
+            for flags in ("", "(?i)"):
+                if found := self._nearest(flags + _loosely(text), start):
+                    return Located(
+                        Gold(found.group(), found.start()), "other spacing, case or accents"
+                    )
+        return Located(Gold(text, None), None)
+
+    def _recount(self, text: str, start: int) -> Iterator[tuple[str, int]]:
+        if self._counts is None:
+            self._counts = dict(self._count_in_other_ways())
+        for how, counts in self._counts.items():
+            place = bisect_left(counts, start)
+            if counts[place : place + 1] == [start] and self.context.startswith(text, place):
+                yield how, place
+
+    def _count_in_other_ways(self) -> Iterator[tuple[str, list[int]]]:
+        units: dict[str, Callable[[str], int]] = {"": len}
+        units |= {} if self.context.isascii() else _UNITS
+        line_ends = _LINE_ENDS if "\n" in self.context else {"": {}}
+        alphabet = set(self.context)
+        for ends, special in line_ends.items():
+            for unit, width in units.items():
+                if how := " and ".join(filter(None, (unit, ends))):
+                    widths = {char: width(char) for char in alphabet} | special
+                    yield how, list(accumulate(map(widths.__getitem__, self.context), initial=0))
+        if indent := len(self.context) - len(self.context.lstrip()):
+            yield "the trimmed context", list(range(-indent, len(self.context) - indent))
+
+    def _nearest(self, pattern: str, start: int | None) -> re.Match[str] | None:
+        """Whole words are preferred, so that "art" is not found inside "party"."""
+        return min(
+            re.finditer(pattern, self.context),
+            key=lambda found: (
+                not self._is_whole(*found.span()),
+                abs(found.start() - (start or 0)),
+            ),
+            default=None,
+        )
+
+    def _is_whole(self, start: int, end: int) -> bool:
+        edges = (self.context[at - 1 : at + 1] for at in (start, end) if at)
+        return not any(len(edge) == 2 and edge.isalnum() for edge in edges)
+
+
+def _as_offset(claimed: object) -> int | None:
+    if isinstance(claimed, str):
+        digits = re.fullmatch(r"(\d{1,12})([.,]0+)?", claimed.strip())
+        return int(digits[1]) if digits else None
+    if isinstance(claimed, bool) or not isinstance(claimed, int | float):
+        return None
+    return int(claimed) if 0 <= claimed < 10**12 else None
+
+
+def _loosely(text: str) -> str:
+    def either_form(word: str) -> str:
+        forms = dict.fromkeys([word, *(unicodedata.normalize(f, word) for f in ("NFC", "NFD"))])
+        return f"(?:{'|'.join(map(re.escape, forms))})"
+
+    words = [word for word in re.split(_SPACES, text) if word]
+    return _SPACES.join(map(either_form, words)) or "(?!)"

@@ -1,0 +1,53 @@
+"""Writing questions in the official layout, and rows as CSV that spreadsheets read as text."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from squadxl.data.examples import Example
+from squadxl.files import write_text
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_squad(path: Path, examples: Sequence[Example]) -> None:
+    articles = [
+        {
+            "title": title,
+            "paragraphs": [
+                {"context": context, "qas": [_question(example) for example in questions]}
+                for context, questions in groupby(article, lambda example: example.context)
+            ],
+        }
+        for title, article in groupby(examples, lambda example: example.title)
+    ]
+    write_text(path, json.dumps({"version": "v2.0", "data": articles}))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = io.StringIO()
+    # Text is always quoted, so that a spreadsheet that splits on ";" finds no new cell in it.
+    writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(header)
+    writer.writerows(map(_as_text, row) for row in rows)
+    write_text(path, "\ufeff" + table.getvalue())  # Excel needs the mark to read UTF-8
+
+
+def _question(example: Example) -> dict[str, Any]:
+    question: dict[str, Any] = {"id": example.id, "question": example.question}
+    if example.answers is not None:
+        question["answers"] = [
+            {"text": text, "answer_start": -1 if start is None else start}
+            for text, start in example.answers
+        ]
+        question["is_impossible"] = not example.answers
+    return question
+
+
+def _as_text(cell: object) -> object:
+    risky = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if risky else cell

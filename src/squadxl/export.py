@@ -1,0 +1,21 @@
+"""Write a trained model as one folder that answers on any machine, with no data or network."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from squadxl.errors import note, plain_errors
+from squadxl.inference.options import add_model_options, load_reader
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = ArgumentParser(prog="python -m squadxl.export", description=__doc__)
+    add_model_options(parser, several=False)
+    parser.add_argument("out", metavar="OUT", type=Path, help="a new folder")
+    options = parser.parse_args(arguments)
+    with plain_errors():
+        load_reader(options).export(options.out)
+        note(f"Wrote {options.out}")
+
+
+if __name__ == "__main__":
+    main()

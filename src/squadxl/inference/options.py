@@ -1,0 +1,52 @@
+"""The command-line options of every command that opens a trained model."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from squadxl.inference.answers import PLAIN_THRESHOLD
+
+if TYPE_CHECKING:
+    from squadxl.inference.reader import Reader
+
+
+def add_model_options(parser: ArgumentParser, *, several: bool = True) -> None:
+    what = "a run folder, a checkpoint or an export" + ("; several are an ensemble" * several)
+    parser.add_argument("runs", metavar="RUN", type=Path, nargs="+" if several else 1, help=what)
+    parser.add_argument(
+        "--vectors", type=Path, help="where the word vectors are, if they have moved"
+    )
+    parser.add_argument(
+        "--trust",
+        metavar="CLASS",
+        action="append",
+        default=[],
+        help="a class from outside squadxl that may be imported, such as my_package.MyModel",
+    )
+    parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+
+
+def add_threshold_option(parser: ArgumentParser) -> None:
+    def threshold(text: str) -> float | str:
+        return text if text == "tuned" else float(text)
+
+    parser.add_argument(
+        "--threshold",
+        type=threshold,
+        help="abstain where the no-answer probability is over this (default 0.5); "
+        "'tuned' takes the one that was best on the run's dev set",
+    )
+
+
+def load_reader(options: Namespace) -> "Reader":
+    from squadxl.inference.reader import Reader  # torch is slow to import; --help need not wait
+
+    return Reader.load(
+        *options.runs, vectors=options.vectors, trust=options.trust, device=options.device
+    )
+
+
+def chosen_threshold(options: Namespace, reader: "Reader") -> float:
+    if options.threshold is None:
+        return PLAIN_THRESHOLD
+    return reader.tuned_threshold if options.threshold == "tuned" else options.threshold

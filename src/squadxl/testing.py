@@ -1,0 +1,113 @@
+"""The checks that squadxl's own models pass, for the tests of yours."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from squadxl.batch import Batch, Text
+from squadxl.data.batching import Batcher
+from squadxl.data.corpus import tokenize
+from squadxl.data.demo import generate
+from squadxl.data.examples import Example
+from squadxl.data.vectors import WordVectors
+from squadxl.data.vocabulary import Vocabulary
+from squadxl.errors import SquadxlError
+from squadxl.layers import Embedding, NoDropout
+from squadxl.scoring.spans import log_probabilities
+
+__all__ = ["check_model"]
+
+_VECTOR_WIDTH = 24
+_TOLERANCE = 1e-4
+
+
+def check_model(build: Callable[[Embedding], nn.Module], *, width: int) -> None:
+    """Raise AssertionError, saying what is wrong, unless the model keeps the contract.
+
+    `build` is handed an embedding of this width and returns a new model. Its logits must have the
+    right shape and be finite, also for an empty context or question; must not change with padding
+    or batch-mates; and must give each weight a gradient, which training on several devices needs.
+    """
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        embedding = Embedding(
+            width=width,
+            vector_width=_VECTOR_WIDTH,
+            dropout=NoDropout(),
+            characters=True,
+            match_features=True,
+            common_words=20,
+        )
+        check_built_model(build(embedding), _VECTOR_WIDTH)
+
+
+def check_built_model(model: nn.Module, vector_width: int) -> None:
+    batcher = _sample_batcher(vector_width)
+    everyone = np.arange(len(batcher.corpus))
+    batch = batcher(everyone)
+    model.eval()
+    with torch.no_grad():
+        together = _read(model, batch)
+        for index in everyone:
+            alone = batcher(np.array([index]))
+            expected = _read(model, alone)[0]
+            _require_same(_read(model, _with_more_padding(alone))[0], expected, "padding")
+            _require_same(together[index], expected, "the other examples of its batch")
+    model.train().zero_grad()
+    torch.cat(_read(model, batch), 1).mean().backward()
+    for name, weight in model.named_parameters():
+        if weight.requires_grad and (weight.grad is None or not weight.grad.isfinite().all()):
+            raise AssertionError(f"{name} gets no finite gradient.")
+
+
+def _sample_batcher(vector_width: int) -> Batcher:
+    paragraphs = generate(8, "check")["data"][0]["paragraphs"]
+    questions = [paragraph["qas"][0]["question"] for paragraph in paragraphs]
+    contexts = [paragraph["context"] for paragraph in paragraphs]
+    pairs = [
+        (questions[0], contexts[0]),
+        (" ".join(questions[:3]), " ".join(contexts)),  # more than one segment
+        (questions[1], " ".join(contexts[:5])),
+        ("Who?", "Nobody"),
+        (questions[2], ""),
+        ("", contexts[2]),
+    ]
+    corpus = tokenize([Example("", *pair) for pair in pairs])
+    vocabulary = Vocabulary.count(corpus, np.arange(len(corpus)))
+    return Batcher(corpus, vocabulary, WordVectors.random(vector_width), max_question_tokens=64)
+
+
+def _read(model: nn.Module, batch: Batch) -> list[Tensor]:
+    """Each example's start and end log-probabilities, without its padding."""
+    try:
+        both = torch.stack(tuple(log_probabilities(model(batch), batch.context.mask)), 1)
+    except SquadxlError as error:
+        raise AssertionError(str(error)) from None
+    rows = [row[:, : 1 + length] for row, length in zip(both, batch.context.lengths, strict=True)]
+    for row, question_length in zip(rows, batch.question.lengths, strict=True):
+        if not row.isfinite().all():
+            raise AssertionError(
+                f"The logits are not finite for a context of {row.shape[1] - 1} tokens and a "
+                f"question of {question_length}."
+            )
+    return rows
+
+
+def _with_more_padding(batch: Batch) -> Batch:
+    def pad(text: Text, extra: int) -> Text:
+        padded = Text.of(nn.functional.pad(text.ids, (0, extra)), text.lengths)
+        junk = torch.randint_like(padded.ids, int(text.ids.max()) + 1)
+        return replace(padded, ids=torch.where(padded.mask, padded.ids, junk))
+
+    return replace(batch, context=pad(batch.context, 37), question=pad(batch.question, 5))
+
+
+def _require_same(found: Tensor, expected: Tensor, cause: str) -> None:
+    if not torch.allclose(found, expected, atol=_TOLERANCE, rtol=_TOLERANCE):
+        raise AssertionError(
+            f"A prediction changes with {cause}, by {(found - expected).abs().max():.2g} in "
+            "log-probability. Mask before each convolution, pooling, attention or backward LSTM."
+        )
