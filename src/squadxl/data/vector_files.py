@@ -48,11 +48,13 @@ def read_vectors(path: Path, cache_dir: Path) -> WordVectors:
 def _read_spacy(vocab: Path) -> WordVectors:
     import srsly
     from spacy.strings import get_string_id
+    from spacy.symbols import IDS
 
     try:
         table = np.load(vocab / "vectors", mmap_mode="r", allow_pickle=False)
         key_rows = srsly.read_msgpack(vocab / "key2row")
-        strings = json.loads((vocab / "strings.json").read_bytes())
+        # Words that are also spaCy's symbols, such as "number", are missing from its list.
+        strings = [*json.loads((vocab / "strings.json").read_bytes()), *IDS]
         rows = {word: key_rows[key] for word in strings if (key := get_string_id(word)) in key_rows}
     except (OSError, ValueError, EOFError, TypeError) as error:
         raise SquadxlError(

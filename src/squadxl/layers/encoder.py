@@ -30,7 +30,7 @@ class Encoder(nn.Module):
         kernel_size: int,
         expansion: int,
         dropout: float,
-        stochastic_depth: float = 0,
+        stochastic_depth: float = 0.0,
         checkpointing: bool = False,
     ) -> None:
         super().__init__()

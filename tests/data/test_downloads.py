@@ -1,0 +1,104 @@
+"""Every download here goes to a server on loopback."""
+
+import hashlib
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.running import free_port, read, refusal, train
+from support.spacy_model import write_spacy_model
+
+from squadxl import SquadxlError
+from squadxl.data import download as downloading
+from squadxl.data import squad, vector_sources
+from squadxl.data.demo import generate
+from squadxl.data.download import Remote, download
+
+BODY = b"x" * 5000
+OK = (200, BODY, {})
+DATA = Path("data")
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr(downloading, "_PAUSE_SECONDS", 0)
+
+
+def offer(server, name, body=BODY, replies=None):
+    server.replies[f"/{name}"] = replies or [(200, body, {})]
+    return Remote(f"{server.url}/{name}", f"sha256:{hashlib.sha256(body).hexdigest()}")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        (503, b"", {}),
+        (200, BODY[:99], {"Content-Length": 5000}),
+        (200, b"a login page", {}),
+        (302, b"", {"Location": "/file"}),
+    ],
+)
+def test_a_download_survives_a_bad_first_try_and_happens_once(server, first):
+    remote = offer(server, "file", replies=[first, OK])
+    with ThreadPoolExecutor() as pool:
+        paths = list(pool.map(lambda _: download(remote, DATA, ""), range(3)))
+    assert [path.read_bytes() for path in paths] == [BODY] * 3
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ((404, b"", {}), "404"),
+        ((200, b"other", {}), "checksum"),
+        ((200, b"x", {"Content-Length": 9}), "broke off"),
+    ],
+)
+def test_a_failure_leaves_no_file(server, reply, said):
+    with pytest.raises(SquadxlError, match=said):
+        download(offer(server, "file", replies=[reply]), DATA, "")
+    assert [path for path in DATA.iterdir() if path.suffix != ".lock"] == []
+
+
+def test_a_wrong_file_in_place_is_named_and_kept(server):
+    DATA.mkdir()
+    (DATA / "file").write_text("mine")
+    with pytest.raises(SquadxlError, match="not the published file"):
+        download(offer(server, "file"), DATA, "")
+    assert (DATA / "file").read_text() == "mine"
+
+
+def test_without_a_network_the_ways_on_are_named(monkeypatch, capsys):
+    nowhere = f"http://127.0.0.1:{free_port()}/train-v2.0.json"
+    monkeypatch.setattr(squad, "TRAIN", squad.TRAIN._replace(url=nowhere))
+    message = refusal(capsys, train, "run")
+    for way in ("data/train-v2.0.json", "dev-v2.0.json", "data.train=", "data.dev=", "data=demo"):
+        assert way in message
+
+
+@pytest.mark.parametrize(
+    ("source", "dev", "test"), [("squad", 12, 18), ("squad_full_dev", 30, None)]
+)
+def test_the_official_dev_set_is_halved_by_article(server, monkeypatch, tiny, source, dev, test):
+    articles = [
+        generate(n, t)["data"][0] | {"title": t} for n, t in ((2, "Normans"), (3, "Oxygen"))
+    ]
+    for name, content in (("TRAIN", generate(3, "train")), ("DEV", {"data": articles})):
+        monkeypatch.setattr(squad, name, offer(server, name, json.dumps(content).encode()))
+    run = train("run", *tiny, f"data={source}", "data.train=null", "data.dev=null")
+    assert read(run / "metrics.json")["total"] == dev
+    assert (read(run / "test/metrics.json")["total"] if (run / "test").exists() else None) == test
+
+
+def test_vectors_are_downloaded(server, monkeypatch):
+    write_spacy_model(Path("wheel"))
+    wheel = Path(shutil.make_archive("model", "zip", "wheel")).read_bytes()
+    monkeypatch.setattr(vector_sources, "find_spec", lambda _: None)
+    monkeypatch.setattr(vector_sources, "SPACY", offer(server, "model.whl", wheel))
+    monkeypatch.setattr(vector_sources, "GLOVE", offer(server, "glove.txt", b"Ada 5 6\n"))
+    for kind, expected in [("spacy", [1, 2]), ("glove", [5, 6])] * 2:
+        vectors = vector_sources.find_vectors(kind, None, 1, DATA, DATA)
+        assert vectors.table[vectors.rows["Ada"]].tolist() == expected
+    assert len(server.requests) == 2

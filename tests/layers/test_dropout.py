@@ -1,0 +1,92 @@
+import pytest
+import torch
+from support.building import mixed_batch, options, settings_of, small_model
+
+from squadxl import layers
+from squadxl.layers.hidden_dropout import HiddenDropout
+
+ONES = torch.ones(200, 50, 40)
+KINDS = [kind for kind in options("dropout") if kind != "none"]
+
+
+def dropped(kind, *overrides, training=True):
+    config = dict(settings_of(f"dropout={kind}", "dropout.p=0.3", *overrides).dropout)
+    layer = getattr(layers, config.pop("_target_").split(".")[-1])(**config).train(training)
+    ids = torch.randint(3000, ONES.shape[:2])
+    return layer(ONES, ids), ids
+
+
+def varies_along(zeros, axis):
+    return bool((zeros.any(axis) != zeros.all(axis)).any())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_share_is_dropped_and_the_mean_is_kept(kind):
+    output, _ = dropped(kind)
+    kept = 0.7**2 if kind == "both" else 0.7
+    assert (output != 0).float().mean() == pytest.approx(kept, abs=0.025)
+    assert output.unique().tolist() == pytest.approx([0, 1 / kept])
+
+
+@pytest.mark.parametrize(
+    ("kind", "examples_tokens_channels"),
+    [
+        ("discrete", [True, True, False]),
+        ("word_type", [True, True, False]),
+        ("standard", [True, True, True]),
+        ("both", [True, True, True]),
+        ("locked", [True, False, True]),
+    ],
+)
+def test_the_axes_along_which_a_mask_varies(kind, examples_tokens_channels):
+    zeros = dropped(kind)[0] == 0
+    assert [varies_along(zeros, axis) for axis in range(3)] == examples_tokens_channels
+
+
+@pytest.mark.parametrize(("kind", "by_word"), [("word_type", True), ("discrete", False)])
+def test_only_word_type_drops_all_of_a_word(kind, by_word):
+    output, ids = dropped(kind)
+    gone = output[:, :, 0] == 0
+    assert set(ids[gone].tolist()).isdisjoint(ids[~gone].tolist()) == by_word
+
+
+def test_both_takes_a_rate_for_each_part():
+    zeros = dropped("both", "dropout.discrete_p=0.5", "dropout.standard_p=0.1")[0] == 0
+    whole = zeros.all(2)
+    assert whole.float().mean() == pytest.approx(0.5, abs=0.02)
+    assert zeros[~whole].float().mean() == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize("kind", options("dropout"))
+def test_nothing_is_dropped_in_evaluation_or_at_rate_zero(kind):
+    assert dropped(kind, training=False)[0].equal(ONES)
+    assert dropped(kind, "dropout.p=0")[0].equal(ONES)
+
+
+def test_none_ignores_its_rate():
+    assert dropped("none")[0].equal(ONES)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_both_sides_are_dropped_and_the_null_slot_never(kind):
+    embed = small_model("bidaf", f"dropout={kind}", "dropout.p=0.6").embed
+    embedded = embed(mixed_batch())
+    assert embedded.context[:, 0].equal(embed.null.expand(3, -1))
+    assert (embedded.context[embedded.context_mask] == 0).any()
+    assert (embedded.question[embedded.question_mask] == 0).any()
+
+
+def test_a_dropped_token_has_no_matches():
+    embed = small_model("bidaf", "dropout.p=0.5").embed
+    whole = embed.eval()(mixed_batch()).matches
+    for _ in range(5):
+        part = embed.train()(mixed_batch())
+        alive = part.context.any(2)[:, :, None] & part.question.any(2)[:, None, :]
+        assert part.matches.equal(whole * alive)
+
+
+def test_hidden_dropout_keeps_the_mean():
+    output = HiddenDropout(0.1)(ONES)
+    assert (output == 0).float().mean() == pytest.approx(0.1, abs=0.004)
+    assert output.mean() == pytest.approx(1, abs=0.003)
+    assert HiddenDropout(0.1).eval()(ONES).equal(ONES)

@@ -1,0 +1,45 @@
+import pytest
+import torch
+from support.building import batch_of, small_model
+
+from squadxl.layers.matching import find_matches
+
+CONTEXT = "Ada plays chess . Bo met ADA ."
+
+
+def test_match_levels():
+    levels = find_matches(batch_of(("Ada played ?", CONTEXT))).levels[0]
+    assert {(c, q): int(levels[c, q]) for c, q in levels.nonzero().tolist()} == {
+        (0, 0): 2,
+        (6, 0): 2,
+        (1, 1): 1,
+    }
+
+
+def test_match_features_of_the_context():
+    features = find_matches(batch_of(("Ada played", CONTEXT))).context[0]
+    written, lower, stem, phrase, cosine = features[:, :5].T.tolist()
+    assert written == [1, 0, 0, 0, 0, 0, 0, 0]
+    assert lower == [1, 0, 0, 0, 0, 0, 1, 0]
+    assert stem == [1, 1, 0, 0, 0, 0, 1, 0]
+    assert phrase == [1, 1, 0, 0, 0, 0, 0, 0]
+    assert cosine[0] == pytest.approx(1)
+    assert features[:, 11].tolist() == pytest.approx([1] * 4 + [0.5] * 4)  # sentence overlap
+
+
+@pytest.mark.parametrize(
+    ("kind", "signal"), [("word", False), ("word_char", False), ("rich", True)]
+)
+def test_only_rich_carries_a_match_signal(kind, signal):
+    embed = small_model("txl", f"embedding={kind}").embed.eval()
+    embedded = embed(batch_of(("Who plays chess", CONTEXT), ("Is it raining", CONTEXT)))
+    assert torch.equal(*embedded.context) != signal
+    assert embedded.matches.any() == signal
+
+
+def test_characters_reach_the_embedding():
+    embed = small_model("txl", "embedding=word_char").embed.eval()
+    plain = small_model("txl", "embedding=word").embed.eval()
+    batch = batch_of(("?", "ada ADA"))  # one random vector serves both spellings
+    assert torch.equal(*plain(batch).context[0, 1:3])
+    assert not torch.equal(*embed(batch).context[0, 1:3])

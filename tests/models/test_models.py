@@ -1,0 +1,181 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support.building import (
+    FAMILIES,
+    VECTOR_WIDTH,
+    batcher_of,
+    mixed_batch,
+    options,
+    settings_of,
+    small_model,
+)
+from torch import nn
+
+from squadxl import SpanLogits
+from squadxl.data.reading import read_dataset
+from squadxl.hardware import has_fast_bf16
+from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
+from squadxl.testing import check_built_model, check_model
+
+SWITCHES = [
+    "model.memory_length=0",
+    "model.memory_length=3",
+    "model.segment_length=7",
+    "model.segment_length=null",
+    "model/attention=absolute",
+    "model.causal=true",
+    "model/pointer=recurrent",
+    "model.pointer.pooled_null=false",
+    "model.convolutions=0",
+    "model.kernel_size=4",
+    "embedding.match_features=false",
+    "embedding.characters=true",
+]
+
+
+def loss_and_gradients(model, device="cpu"):
+    batch = mixed_batch().to(device)
+    labels = torch.tensor([[4, 6], [0, 0], [14, 14]], device=device)
+    torch.manual_seed(5)
+    loss = span_nll(log_probabilities(model(batch), batch.context.mask), labels).mean()
+    return loss, torch.autograd.grad(loss, list(model.parameters()))
+
+
+@pytest.mark.parametrize("embedding", options("embedding"))
+@pytest.mark.parametrize("model", options("model"))
+class TestEveryModelWithEveryEmbedding:
+    def test_padding_and_batch_mates_change_nothing(self, model, embedding):
+        check_built_model(small_model(model, f"embedding={embedding}"), VECTOR_WIDTH)
+
+    def test_it_fits_a_few_examples_exactly(self, model, embedding, files: Path):
+        batcher = batcher_of(read_dataset(files / "train.json").examples[:6])
+        batch, labels = batcher(np.arange(6)), torch.from_numpy(batcher.corpus.labels)
+        reader = small_model(model, f"embedding={embedding}").eval()
+        optimizer = torch.optim.Adam(reader.parameters(), 0.01, (0.9, 0.95), fused=True)
+        for _ in range(400):
+            log_probs = log_probabilities(reader(batch), batch.context.mask)
+            nll = span_nll(log_probs, labels)
+            if nll.max() < 0.5:
+                break
+            optimizer.zero_grad()
+            nll.mean().backward()
+            optimizer.step()
+        best = best_spans(log_probs, 15)
+        answers = best.log_probability > best.null_log_probability[:, None]
+        assert ((torch.cat([best.first, best.last], 1) + 1) * answers).equal(labels)
+
+
+@pytest.mark.parametrize("switch", SWITCHES)
+@pytest.mark.parametrize("family", ["txl", "qanet_xl"])
+def test_each_switch_changes_the_model_and_keeps_the_contract(family, switch):
+    models = []
+    for overrides in ([], [switch]):
+        torch.manual_seed(0)
+        models.append(small_model(family, *overrides).eval())
+    assert loss_and_gradients(models[0])[0] != loss_and_gradients(models[1])[0]
+    check_built_model(models[1], VECTOR_WIDTH)
+
+
+@pytest.mark.parametrize("model", options("model"))
+def test_each_dropout_kind_changes_training(model):
+    gradients = set()
+    for kind in options("dropout"):
+        torch.manual_seed(0)
+        reader = small_model(model, f"dropout={kind}", "dropout.p=0.3", "model.dropout=0")
+        gradients.add(float(loss_and_gradients(reader)[1][1].sum()))
+    assert len(gradients) == len(options("dropout"))
+
+
+@pytest.mark.parametrize("family", ["txl", "qanet", "qanet_xl"])
+def test_checkpointing_gives_the_same_loss_and_gradients_from_fewer_saved_tensors(family):
+    results, saved = [], []
+    for checkpointing in (False, True):
+        torch.manual_seed(0)
+        model, sizes = small_model(family, f"model.checkpointing={checkpointing}"), []
+
+        def count(tensor, sizes=sizes):
+            sizes.append(tensor.numel())
+            return tensor
+
+        with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
+            results.append(loss_and_gradients(model))
+        saved.append(sum(sizes))
+    torch.testing.assert_close(*results, atol=0, rtol=0)
+    assert saved[1] < saved[0] / 2
+
+
+@pytest.mark.skipif(not has_fast_bf16("cpu"), reason="this CPU has no bf16 instructions")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_bf16_is_near_fp32(family):
+    model = small_model(family, "embedding.characters=true").eval()
+    with torch.autocast("cpu", torch.bfloat16):
+        rough, _ = loss_and_gradients(model)
+    assert rough.item() == pytest.approx(loss_and_gradients(model)[0].item(), rel=0.03)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("model", options("model"))
+class TestOnCuda:
+    def test_it_equals_the_cpu(self, model):
+        quiet = ["dropout=none", "model.dropout=0"] + ["model.stochastic_depth=0"] * (
+            "qanet" in model
+        )
+        reader = small_model(model, "embedding.characters=true", *quiet)
+        expected = loss_and_gradients(reader)
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            found = loss_and_gradients(reader.cuda(), "cuda")
+        torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-2, check_device=False)
+
+    @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+    def test_a_step_never_waits_for_the_device(self, model, dtype):
+        if dtype == torch.bfloat16 and not has_fast_bf16("cuda"):
+            pytest.skip("this card has no bf16")
+        reader, batch = small_model(model).cuda(), mixed_batch().to("cuda")
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            with torch.autocast("cuda", dtype):
+                loss = -log_probabilities(reader(batch), batch.context.mask).start[:, 0].mean()
+            loss.backward()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        assert loss.isfinite()
+
+
+def test_qanet_xl_is_qanet_with_another_attention_and_a_memory():
+    plain, xl = (settings_of(f"model={name}").model for name in ("qanet", "qanet_xl"))
+    assert {key for key in plain if plain[key] != xl[key]} == {
+        "attention",
+        "segment_length",
+        "memory_length",
+    }
+
+
+class Flawed(nn.Module):
+    def __init__(self, embedding, flaw):
+        super().__init__()
+        self.embed, self.flaw, self.score = embedding, flaw, nn.Linear(8, 2)
+        self.spare = nn.Linear(1, 1) if flaw == "spare.weight" else None
+
+    def forward(self, batch):
+        embedded = self.embed(batch)
+        asked = embedded.question.sum(1, keepdim=True)
+        if self.flaw == "padding":
+            asked = embedded.question.mean(1, keepdim=True)
+        if self.flaw == "other examples":
+            asked = asked.mean(0)
+        if self.flaw == "not finite":
+            asked = asked / embedded.question_mask.sum(1)[:, None, None]
+        logits = self.score(embedded.context * asked)
+        return SpanLogits(*logits[:, int(self.flaw == "shape") :].unbind(2))
+
+
+@pytest.mark.parametrize(
+    "flaw", ["padding", "other examples", "not finite", "shape", "spare.weight"]
+)
+def test_the_checks_catch_each_flaw(flaw):
+    check_model(lambda embedding: Flawed(embedding, None), width=8)
+    with pytest.raises(AssertionError, match=flaw):
+        check_model(lambda embedding: Flawed(embedding, flaw), width=8)

@@ -1,0 +1,59 @@
+"""Models from the real configs, and batches from plain text."""
+
+import numpy as np
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+from squadxl.data.batching import Batcher
+from squadxl.data.corpus import tokenize
+from squadxl.data.examples import Example
+from squadxl.data.vectors import WordVectors
+from squadxl.data.vocabulary import Vocabulary
+from squadxl.train import CONFIG_DIR
+from squadxl.training.settings import Settings
+
+VECTOR_WIDTH = 16
+FAMILIES = ["bidaf", "txl", "qanet", "qanet_xl"]
+
+
+def options(group):
+    return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))
+
+
+def settings_of(*overrides):
+    with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+        config = compose("config", ["name=test", *overrides])
+    return Settings.parse(OmegaConf.to_container(config, resolve=True))
+
+
+def shrunk(model):
+    return [f"model={model}", "model.width=16", "model.depth=2"] + (
+        ["model.heads=2"] * (model != "bidaf")
+        + ["model.segment_length=12", "model.memory_length=9"] * ("xl" in model)
+    )
+
+
+def small_model(model, *overrides):
+    return settings_of(*shrunk(model), *overrides).blueprint.build(VECTOR_WIDTH)
+
+
+def batcher_of(examples):
+    corpus = tokenize(examples)
+    vocabulary = Vocabulary.count(corpus, np.arange(len(corpus)))
+    return Batcher(corpus, vocabulary, WordVectors.random(VECTOR_WIDTH), 64)
+
+
+def batch_of(*pairs):
+    return batcher_of([Example("", *pair) for pair in pairs])(np.arange(len(pairs)))
+
+
+def words(count, start=0):
+    return " ".join(f"w{number}" for number in range(start, start + count))
+
+
+def mixed_batch():
+    return batch_of(
+        ("Where is w3 or W20 ?", words(31)),
+        ("w1", words(5)),
+        ("Who played w13 , and when ?", f"{words(14)} . He plays on"),
+    )

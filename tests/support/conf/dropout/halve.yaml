@@ -1,0 +1,2 @@
+_target_: support.own.HalveEveryOther
+p: 0.5

@@ -1,0 +1,2 @@
+_target_: support.own.Fickle
+width: 16

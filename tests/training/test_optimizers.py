@@ -1,0 +1,64 @@
+from copy import deepcopy
+
+import pytest
+import torch
+from support.building import settings_of
+from torch import nn
+
+from squadxl.training.averaging import WeightAverage
+from squadxl.training.optimizers import learning_rate, make_optimizer
+from squadxl.training.progress import Progress
+
+
+def test_muon_follows_torchs_muon_and_adamw():
+    ours = nn.Sequential(nn.Linear(20, 32), nn.Linear(32, 20), nn.Linear(20, 32))
+    theirs, start = deepcopy(ours), deepcopy(ours)
+    optim = settings_of("optim=muon", "optim.lr=0.01", "optim.weight_decay=0.5").optim
+    optimizers = [
+        make_optimizer(ours, optim, "32-true"),
+        torch.optim.Muon(
+            [each.weight for each in theirs], 0.01, 0.5, adjust_lr_fn="match_rms_adamw"
+        ),
+        torch.optim.AdamW([each.bias for each in theirs], 0.01, optim.betas, weight_decay=0),
+    ]
+    for _ in range(4):
+        for mine, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            mine.grad = torch.randn_like(mine)
+            other.grad = mine.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    for mine, other, first in zip(
+        ours.parameters(), theirs.parameters(), start.parameters(), strict=True
+    ):
+        assert (mine - other).norm() < 0.04 * (other - first).norm()  # torch's iterates in bf16
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rates"),
+    [
+        (["optim.warmup=2"], [0.5, 1, 1, 0.75, 0.5, 0.25]),
+        (["optim.warmup=0.5", "optim.schedule=cosine"], [1 / 3, 2 / 3, 1, 1, 0.75, 0.25]),
+        (["optim.warmup=0", "optim.schedule=constant"], [1] * 6),
+    ],
+)
+def test_schedules(overrides, rates):
+    optim = settings_of("optim.lr=1", *overrides).optim
+    assert [learning_rate(optim, update, 6) for update in range(6)] == pytest.approx(rates)
+
+
+@pytest.mark.parametrize(("updates", "decay"), [(0, 0.1), (8, 0.5), (10**6, 0.9)])
+def test_the_average_ramps_its_decay(updates, decay):
+    model = nn.Linear(1, 1)
+    nn.init.ones_(model.weight)
+    average = WeightAverage(model, 0.9)
+    nn.init.zeros_(model.weight)
+    average.update(model, updates)
+    assert average.model.weight.item() == pytest.approx(decay)
+
+
+def test_the_best_checkpoint_goes_by_best_threshold_f1_then_nll():
+    scores = [(52, 52, 6.0), (48, 55, 4.0), (47, 55, 3.0), (50, 54, 2.0)]
+    progress = Progress(
+        validations=[dict(zip(("f1", "best_f1", "nll"), s, strict=True)) for s in scores]
+    )
+    assert progress.best["nll"] == 3
