@@ -1,16 +1,14 @@
 """Models from the real configs, and batches from plain text."""
 
 import numpy as np
-from hydra import compose, initialize_config_dir
-from omegaconf import OmegaConf
 
+from benchmarks.configs import settings_of
 from squadxl.data.batching import Batcher
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary
 from squadxl.train import CONFIG_DIR
-from squadxl.training.settings import Settings
 
 VECTOR_WIDTH = 16
 FAMILIES = ["bidaf", "txl", "qanet", "qanet_xl"]
@@ -18,12 +16,6 @@ FAMILIES = ["bidaf", "txl", "qanet", "qanet_xl"]
 
 def options(group):
     return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))
-
-
-def settings_of(*overrides):
-    with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-        config = compose("config", ["name=test", *overrides])
-    return Settings.parse(OmegaConf.to_container(config, resolve=True))
 
 
 def shrunk(model):

@@ -212,7 +212,7 @@ def test_a_sweep_names_its_jobs_and_trains_nothing_twice(fickle, capsys):
 
     before = snapshot("sweep/dropout-halve__dropout.p-0.1")
     with pytest.raises(SystemExit, match="4 of 4 jobs failed"):
-        hydra_main(*grid, "seed=1", "dropout.p=0.1,1.5")
+        hydra_main(*grid, "seed=1")
     assert snapshot("sweep/dropout-halve__dropout.p-0.1") == before
 
 

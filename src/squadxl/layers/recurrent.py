@@ -16,7 +16,9 @@ class BiLSTM(nn.Module):
     one direction. Dropout follows each layer. Outputs at padding are arbitrary.
     """
 
-    def __init__(self, *, input_width: int, width: int, depth: int = 1, dropout: float = 0.0) -> None:
+    def __init__(
+        self, *, input_width: int, width: int, depth: int = 1, dropout: float = 0.0
+    ) -> None:
         super().__init__()
         inputs = [input_width] + [2 * width] * (depth - 1)
         self.forwards = nn.ModuleList(nn.LSTM(size, width) for size in inputs)

@@ -120,11 +120,12 @@ class Segmenter:
             send(remembered), send(torch.ones_like(remembered).bool()), send(remembered >= 0)
         )
         matches = None if prefix is None else prefix.matches
+        max_distance = min(self.max_distance, columns + remembered.shape[1])
         return Segments(
             mask=row.real,
             positions=row.positions,
-            relations=relate(row, memory, send(example), matches, self.causal, self.max_distance),
-            max_distance=self.max_distance,
+            relations=relate(row, memory, send(example), matches, self.causal, max_distance),
+            max_distance=max_distance,
             causal=self.causal,
             example=send(example),
             source=send(source),

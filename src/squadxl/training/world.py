@@ -34,9 +34,15 @@ class World:
             )
         # Set for the tasks of srun, and not for the batch script that calls it.
         if (size := int(env.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
-            slurm, nodes = SLURMEnvironment(auto_requeue=False), int(env["SLURM_STEP_NUM_NODES"])
-            rank, local_rank = slurm.global_rank(), slurm.local_rank()
-            return cls(rank, size, local_rank, size // nodes, slurm.main_address, slurm.main_port)
+            first_node = SLURMEnvironment.resolve_root_node_address(env["SLURM_NODELIST"])
+            return cls(
+                rank=int(env["SLURM_PROCID"]),
+                size=size,
+                local_rank=int(env["SLURM_LOCALID"]),
+                local_size=size // int(env["SLURM_STEP_NUM_NODES"]),
+                address=env.get("MASTER_ADDR", first_node),
+                port=int(env.get("MASTER_PORT", 15_000 + int(env["SLURM_JOB_ID"]) % 10_000)),
+            )
         return cls()
 
     @property

@@ -1,0 +1,33 @@
+"""The fast layers against those of the benchmark's plain path."""
+
+import pytest
+import torch
+from support.building import FAMILIES, batch_of, mixed_batch, small_model, words
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.flops import useful_flops
+from benchmarks.plain import plain_copy
+from squadxl.scoring.spans import log_probabilities
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_fast_path_equals_packed_lstms_and_a_loop_over_segments(family):
+    fast, batch, results = small_model(family).eval(), mixed_batch(), []
+    for model in (fast, plain_copy(fast)):
+        log_probs = torch.stack(log_probabilities(model(batch), batch.context.mask))
+        log_probs[:, :, 3].sum().backward()
+        gradients = {n.replace(".fast", ""): weight.grad for n, weight in model.named_parameters()}
+        # The LSTMs' weights have other names there; the embedding's gradient passes through them.
+        shared = {n: g for n, g in gradients.items() if "_l0" not in n}
+        results.append((log_probs, shared))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_useful_flops_are_most_of_those_computed_and_never_more(family):
+    segments = ["model.segment_length=128"] * ("xl" in family)
+    model = small_model(family, "model.width=128", *segments)
+    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
+        with torch.no_grad():
+            model(batch_of((words(11), words(100))))
+    assert 0.7 < useful_flops(model, 100, 11) / (3 * counter.get_total_flops()) <= 1
