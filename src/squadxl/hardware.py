@@ -3,7 +3,9 @@
 import ctypes
 import os
 import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import torch
 
@@ -30,16 +32,24 @@ def fastest_precision(device_type: str) -> str:
     return "16-mixed" if device_type == "cuda" else "32-true"
 
 
+@contextmanager
+def tensor_float_32(enabled: bool) -> Iterator[None]:
+    """Whether CUDA may round fp32 products to TF32: good for training, but not for scores."""
+    backends: tuple[Any, ...] = (torch.backends.cuda.matmul, torch.backends.cudnn)
+    before = [backend.allow_tf32 for backend in backends]
+    for backend in backends:
+        backend.allow_tf32 = enabled
+    try:
+        yield
+    finally:
+        for backend, allowed in zip(backends, before, strict=True):
+            backend.allow_tf32 = allowed
+
+
 def computing_in(precision: str, device_type: str) -> AbstractContextManager[object]:
     if precision == "32-true":
         return torch.autocast(device_type, enabled=False)
     return torch.autocast(device_type, dtype=DTYPES[precision])
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def keep_freed_memory() -> None:

@@ -110,7 +110,8 @@ def segment_by_segment(model, prefix, text, levels):
                 plan.causal,
                 plan.max_distance,
             )
-            row = row + block.feed_forward(row[None], None)[0]
+            feed = block.feed_forward
+            row = row + feed.contract(feed.expand(feed.norm(row)).relu())
         row = model.encoder.norm(row)
         nulls.append(row[0])
         outputs.append(row[len(prefix) :])

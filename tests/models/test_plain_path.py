@@ -24,10 +24,10 @@ def test_the_fast_path_equals_packed_lstms_and_a_loop_over_segments(family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_useful_flops_are_most_of_those_computed_and_never_more(family):
+def test_useful_flops_are_most_of_those_computed_and_never_more(family, monkeypatch):
     segments = ["model.segment_length=128"] * ("xl" in family)
     model = small_model(family, "model.width=128", *segments)
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
-        with torch.no_grad():
-            model(batch_of((words(11), words(100))))
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM cannot be counted
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        model(batch_of((words(11), words(100))))
     assert 0.7 < useful_flops(model, 100, 11) / (3 * counter.get_total_flops()) <= 1

@@ -41,7 +41,7 @@ def tiny_run(files):
 
 def merged(arguments):
     """Flags first, and of two overrides of one key the later. Another model starts afresh."""
-    flags = [each for each in arguments if each.startswith("-")]
+    flags = [each for each in arguments if each.startswith("-") or "=" not in each]
     overrides = {}
     for each in arguments:
         key = each.partition("=")[0]

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from squadxl.data.cache import digest
 from squadxl.files import write_text
 
 PASSAGES = {"train": 4000, "dev": 200}
@@ -65,10 +64,10 @@ _FACTS = [
 def demo_files(data_dir: Path) -> dict[str, Path]:
     files = {}
     for split, passages in PASSAGES.items():
-        content = generate(passages, split)
-        files[split] = data_dir / "demo" / f"{split}-{digest(content)[:8]}.json"
-        if not files[split].exists():
-            write_text(files[split], json.dumps(content))
+        files[split] = data_dir / "demo" / f"{split}.json"
+        content = json.dumps(generate(passages, split))
+        if not files[split].exists() or files[split].read_text() != content:
+            write_text(files[split], content)
     return files
 
 

@@ -18,6 +18,7 @@ from squadxl.data.order import inference_batches
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary
 from squadxl.errors import SquadxlError
+from squadxl.hardware import tensor_float_32
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer, Span
 from squadxl.inference.windows import read_in_windows
 from squadxl.runs.blueprint import Blueprint
@@ -72,6 +73,7 @@ class Predictor:
         return inference_batches(np.where(alone, budget + lengths, lengths), budget)
 
     @torch.no_grad()
+    @tensor_float_32(False)
     def predict(
         self,
         batches: Sequence[np.ndarray] | None = None,

@@ -14,7 +14,7 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from squadxl.errors import SquadxlError, note
 from squadxl.files import write_json
-from squadxl.hardware import keep_freed_memory
+from squadxl.hardware import keep_freed_memory, tensor_float_32
 from squadxl.inference.evaluation import Evaluation
 from squadxl.inference.predictor import TrainedModel
 from squadxl.runs.checkpoint import Checkpoint
@@ -52,7 +52,10 @@ class Fit:
         averaged = TrainedModel(
             module.average.model, inputs.card.blueprint, inputs.vocabulary, inputs.vectors
         )
-        with _explaining_memory(self.settings):
+        with (
+            _explaining_memory(self.settings),
+            tensor_float_32(self.placement.device_type == "cuda"),
+        ):
             best = self._train(
                 module, steps, SplitScorer(averaged, inputs.splits["dev"], self.world)
             )
