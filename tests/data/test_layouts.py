@@ -152,6 +152,18 @@ def test_line_ends_and_rows_that_are_not_data(content):
     assert load(content).examples == EXAMPLES
 
 
+def test_rows_of_totals_or_units_are_skipped_and_counted():
+    header, body = table(EXAMPLES).split("\r\n", 1)
+    dataset = load(f"{header}\n,,,,chars\n{body}Total,,,,18\n")
+    assert dataset.examples == EXAMPLES
+    assert [problem.kind for problem in dataset.problems] == ["row skipped"] * 2
+
+
+def test_a_space_after_each_comma():
+    (example,) = load('id, context, question, answer\n7, "Bo, Ada", Who?, Ada\n').examples
+    assert example == Example("7", "Who?", "Bo, Ada", (Gold("Ada", 4),))
+
+
 def test_tsv_without_quoting():
     (example,) = load('context\tquestion\tanswer\n"Go," said Bo.\tWho?\tBo\n').examples
     assert example == Example("q1", "Who?", '"Go," said Bo.', (Gold("Bo", 11),))

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 from hypothesis import given
@@ -41,6 +42,8 @@ def write(*cases):
         ("Bo, Ada", "Ada", -1, 4, "Ada"),
         ("Bo, Ada", "Ada", 999, 4, "Ada"),
         ("Ada Ada", "Ada", "4", 4, "Ada"),
+        ("Ada Ada", "Ada", "4.00E+00", 4, "Ada"),
+        ("京北京北", "北", 3, 3, "京北京北"),  # right as it is, though one is at byte 3 too
         ("party art", "art", MISSING, 6, "art"),
         ("by Ada\u00a0King", "ada King ", 3, 3, "Ada\u00a0King"),
         ("in 1854.[3]", "1854", 3, 3, "1854"),
@@ -81,9 +84,15 @@ def test_tokens_are_slices_of_the_text_in_order(text):
     tokenizer = Tokenizer()
     tokens = tokenizer([text])
     words = [list(tokenizer.words)[word] for word in tokens.words]
-    assert words == [text[start:end] for start, end in tokens.offsets]
+    assert words == [normalize("NFC", text[start:end]) for start, end in tokens.offsets]
     assert tokens.offsets.flatten().tolist() == sorted(tokens.offsets.flatten())
-    assert [c for c in "".join(words) if c.isalnum()] == [c for c in text if c.isalnum()]
+    covered = {at for start, end in tokens.offsets for at in range(start, end)}
+    assert covered >= {at for at, character in enumerate(text) if character.isalnum()}
+
+
+def test_composed_and_decomposed_accents_are_one_word():
+    first, second = Tokenizer()(["Zo\u00eb Zoe\u0308"]).words
+    assert first == second
 
 
 def test_check_reports_and_repairs_without_touching_its_input(capsys):

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -33,14 +34,13 @@ class Locator:
 
     def __init__(self, context: str) -> None:
         self.context = context
-        self._counts: dict[str, list[int]] | None = None
+        self._counts: dict[str, Sequence[int]] | None = None
 
     def __call__(self, text: str, claimed: object) -> Located:
         start = _as_offset(claimed)
         if start is not None and self.context.startswith(text, start):
             mended = None if isinstance(claimed, int | float) else "the offset was given as text"
-            if self._is_whole(start, start + len(text)) or not any(self._recount(text, start)):
-                return Located(Gold(text, start), mended)
+            return Located(Gold(text, start), mended)
         if start is not None:
             for how, place in self._recount(text, start):
                 return Located(Gold(text, place), f"counted in {how}")
@@ -62,10 +62,10 @@ class Locator:
             self._counts = dict(self._count_in_other_ways())
         for how, counts in self._counts.items():
             place = bisect_left(counts, start)
-            if counts[place : place + 1] == [start] and self.context.startswith(text, place):
+            if start in counts[place : place + 1] and self.context.startswith(text, place):
                 yield how, place
 
-    def _count_in_other_ways(self) -> Iterator[tuple[str, list[int]]]:
+    def _count_in_other_ways(self) -> Iterator[tuple[str, Sequence[int]]]:
         units: dict[str, Callable[[str], int]] = {"": len}
         units |= {} if self.context.isascii() else _UNITS
         line_ends = _LINE_ENDS if "\n" in self.context else {"": {}}
@@ -74,9 +74,12 @@ class Locator:
             for unit, width in units.items():
                 if how := " and ".join(filter(None, (unit, ends))):
                     widths = {char: width(char) for char in alphabet} | special
-                    yield how, list(accumulate(map(widths.__getitem__, self.context), initial=0))
+                    yield (
+                        how,
+                        array("q", accumulate(map(widths.__getitem__, self.context), initial=0)),
+                    )
         if indent := len(self.context) - len(self.context.lstrip()):
-            yield "the trimmed context", list(range(-indent, len(self.context) - indent))
+            yield "the trimmed context", range(-indent, len(self.context) - indent)
 
     def _nearest(self, pattern: str, start: int | None) -> re.Match[str] | None:
         """Whole words are preferred, so that "art" is not found inside "party"."""
@@ -96,8 +99,10 @@ class Locator:
 
 def _as_offset(claimed: object) -> int | None:
     if isinstance(claimed, str):
-        digits = re.fullmatch(r"(\d{1,12})([.,]0+)?", claimed.strip())
-        return int(digits[1]) if digits else None
+        try:
+            claimed = float(re.sub(r",0{1,2}$", "", claimed.strip()))  # a spreadsheet's 14,0
+        except ValueError:
+            return None
     if isinstance(claimed, bool) or not isinstance(claimed, int | float):
         return None
     return int(claimed) if 0 <= claimed < 10**12 else None

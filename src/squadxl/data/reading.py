@@ -84,8 +84,11 @@ def _examine(records: Iterable[Record]) -> tuple[list[Example], list[Problem]]:
     places: dict[str, str] = {}
     contexts: dict[str, str] = {}  # flat rows repeat them; one copy serves
     locate = Locator("")
-    for number, record in enumerate(records, 1):
-        name = f"q{number}" if record.id is None else record.id
+    for record in records:
+        if not record.is_question:
+            problems.append(Problem("", record.place, "row skipped", "no context and no question"))
+            continue
+        name = f"q{len(examples) + 1}" if record.id is None else record.id
         if name in places:
             raise Malformed(
                 record.place,

@@ -1,6 +1,7 @@
 """spaCy's rule-based English tokens, with offsets into the text as given."""
 
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterable
 from functools import cache
@@ -51,10 +52,14 @@ class Tokenizer:
 
     def _split(self, chunk: str) -> list[tuple[int, int, int]]:
         self._chunks[chunk] = [
-            (self.words.setdefault(token.text, len(self.words)), token.idx, token.idx + len(token))
+            (self._number(token.text), token.idx, token.idx + len(token))
             for token in _english()(_SURROGATE.sub("\ufffd", chunk))
         ]
         return self._chunks[chunk]
+
+    def _number(self, word: str) -> int:
+        """An accent is the same letter whether it is stored as one character or as two."""
+        return self.words.setdefault(unicodedata.normalize("NFC", word), len(self.words))
 
 
 @cache

@@ -42,6 +42,7 @@ class Record(NamedTuple):
     context: str
     answers: list[Claim] | None
     impossible: bool | None  # None where the file does not say
+    is_question: bool = True  # False for a table's row of totals or units
 
 
 @lru_cache(maxsize=1024)

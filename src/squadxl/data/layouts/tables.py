@@ -7,7 +7,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from squadxl.data.layouts.records import Malformed, Record, field_of, fields_of, make_record
@@ -21,6 +21,7 @@ _STRUCTURED = re.compile(r"""\s*(\[\s*\]\s*$|\[\s*["'{]|\{\s*["'])""")
 _QUOTED_OR_NUMPY = re.compile(
     r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|array(?=\()|,\s*dtype=[^)]*"""
 )
+_NO_ID = re.compile(r"((sub|grand )?totals?|sum)?:?", re.IGNORECASE)
 _LONGEST_STRUCTURED_CELL = 100_000
 
 
@@ -66,13 +67,24 @@ def table_records(text: str, above: int, delimiter: str) -> Iterator[Record]:
         for field in ("answers", "start"):
             if field in fields:
                 fields[field] = _unpack(fields[field], field, fields.get("context", ""), place)
-        yield make_record(fields, place)
+        name = fields["id"] = fields.get("id", "").strip()
+        record = make_record(fields, place)
+        blank = not (record.question + record.context).strip()
+        yield record._replace(is_question=not (blank and _NO_ID.fullmatch(name)))
 
 
 def _rows(text: str, above: int, delimiter: str, quoting: Any) -> list[tuple[str, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = islice(io.StringIO(text, newline=""), above, None)
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True)
+    heading = next(lines)
+    spaced = f"{delimiter} " in heading  # then the space is the table's, and not the text's
+    reader = csv.reader(
+        chain([heading], lines),
+        delimiter=delimiter,
+        quoting=quoting,
+        skipinitialspace=spaced,
+        strict=True,
+    )
     rows, line = [], above + 1
     try:
         for cells in reader:
