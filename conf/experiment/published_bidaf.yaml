@@ -1,6 +1,8 @@
 # @package _global_
 # The CS224N baseline, as both studies trained it: Adadelta 0.5, batch 64, dropout 0.2, clip 5,
 # weight averaging at 0.999, 30 epochs.
+# Our choice: no embedding dropout, so that the dropout kinds have a plain system to stand against.
+# The baseline's code drops elements of its word vectors: for that, add dropout=standard dropout.p=0.2.
 defaults:
   - override /model: bidaf
   - override /embedding: word
@@ -13,6 +15,7 @@ model:
   dropout: 0.2
   pointer:
     pooled_null: false
+    dropout: 0.2
 data:
   batch_size: 64
 trainer:

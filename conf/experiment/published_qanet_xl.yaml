@@ -2,7 +2,7 @@
 # Bougdal-Lambert and Hedou's QANet-XL, with QANet's recipe: Adam 1e-3, betas 0.8 and 0.999,
 # 1,000 warm-up steps, dropout 0.1.
 # Our choices: segments and memory of 128 tokens, two-way attention, batch 32, 30 epochs, a linear
-# warm-up, and BiDAF's clipping and weight averaging.
+# warm-up, BiDAF's clipping and weight averaging, and a pooled null, which draws on every segment.
 defaults:
   - override /model: qanet_xl
   - override /embedding: word

@@ -2,7 +2,8 @@
 # Sobol Mark's Transformer-XL: causal, word vectors alone, BiDAF's pointer head, Adam 2.5e-4,
 # batch 64, 8 epochs.
 # Our choices: segments and memory of 128 tokens, a feed-forward layer four times the width,
-# dropout 0.1 inside the network, a constant rate, and BiDAF's clipping and weight averaging.
+# dropout 0.1 inside the network, a constant rate, BiDAF's clipping and weight averaging, and a
+# pooled null, without which the null slot would see nothing under causal attention.
 defaults:
   - override /model: txl
   - override /model/pointer: recurrent

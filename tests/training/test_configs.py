@@ -41,6 +41,11 @@ def test_a_published_experiment_has_no_match_features_and_takes_overrides(experi
     )
 
 
+def test_a_null_that_could_see_nothing_is_refused(tiny, capsys):
+    blind = ["model.causal=true", "model.pointer.pooled_null=false"]
+    assert "pooled_null=true" in refusal(capsys, train, "run", *tiny, *blind)
+
+
 def test_the_demo_needs_no_vectors():
     assert settings_of("data=demo").vectors.kind == "random"
 

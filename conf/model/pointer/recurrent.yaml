@@ -1,3 +1,4 @@
 _target_: squadxl.layers.RecurrentPointer
 _partial_: true
 pooled_null: true
+dropout: 0.0  # after its BiLSTM

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,9 @@ _JSON_START = re.compile(r"\s*(\{|\[\s*([\[{\]\"\d]|$))")
 
 
 def read_dataset(path: Path) -> Dataset:
-    content = read_bytes(path)
-    try:
+    with _naming(path):
+        content = read_bytes(path)
         examples, problems = _examine(_records(content, path))
-    except Malformed as error:
-        raise SquadxlError(f"{path}, {error}") from None
     if not examples:
         raise SquadxlError(f"{path} holds no questions. Export it again.")
     return Dataset(path, hashlib.sha256(content).hexdigest(), examples, problems)
@@ -39,15 +38,23 @@ def read_and_report(path: Path) -> Dataset:
 
 
 def read_json_file(path: Path) -> Any:
-    text = decode(read_bytes(path), path)
-    try:
+    with _naming(path):
+        text = decode(read_bytes(path), path)
         _refuse_non_data(text)
         (_, value), *more = json_values(text)
         if more:
             raise Malformed(more[0][0], "expected one JSON object, but another begins here.")
+    return value
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except Malformed as error:
         raise SquadxlError(f"{path}, {error}") from None
-    return value
+    except MemoryError:
+        raise SquadxlError(f"{path} is too large for the memory at hand. Split it.") from None
 
 
 def _records(content: bytes, path: Path) -> Iterator[Record]:

@@ -17,7 +17,7 @@ def read_in_windows(
     """Logits for one whole context, from windows that overlap by half.
 
     Each token takes its logits from the window in which it is most central, as odds against that
-    window's null. So windows compare, and the null wins only if it wins in every one.
+    window's null. So windows compare, and the null wins only if no span beats its own window's.
     """
     length = int(batcher.context_lengths[example])
     starts = np.append(np.arange(0, length - window, max(window // 2, 1)), length - window)

@@ -56,8 +56,11 @@ class Attention(nn.Module):
             visible = torch.cat([self.norm(segments.remember(states)), normed], 1)
         query = self._split(self.query(normed)) * self.head_width**-0.5
         key, value = self._split(self.key(visible)), self._split(self.value(visible))
-        table = self.score_relations(query, segments.max_distance).expand(*query.shape[:3], -1)
-        bias = table.gather(3, segments.relations.expand(self.heads, -1, -1, -1))
+        table = self.score_relations(query, segments.max_distance)
+        if table.is_cuda:  # there the gradients of all far keys would add up in low precision
+            table = table.float()
+        relations = segments.relations.expand(self.heads, -1, -1, -1)
+        bias = table.expand(*query.shape[:3], -1).gather(3, relations).to(query.dtype)
         return self.output(_attend(query, key, value, bias).permute(1, 2, 0, 3).flatten(2))
 
     def _split(self, states: Tensor) -> Tensor:

@@ -50,7 +50,9 @@ class Embedding(nn.Module):
         mask = torch.cat([batch.context.mask, batch.question.mask], 1)
         sides = [batch.context.ids.shape[1], batch.question.ids.shape[1]]
 
-        tokens = F.embedding(ids, self._embed_words(batch.words))
+        words = self._embed_words(batch.words)
+        # In fp32, because a common word's gradient is a sum of hundreds of terms.
+        tokens = F.embedding(ids, words.float()).to(words.dtype)
         if self.features is None:
             matches = ids.new_zeros(len(ids), *sides, dtype=torch.int16)
         else:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from squadxl.batch import NULL_SLOT, SpanLogits
 from squadxl.layers.masking import masked_softmax
 from squadxl.layers.recurrent import BiLSTM
-from squadxl.ranges import Count, Size, checked
+from squadxl.ranges import Count, Rate, Size, checked
 
 States = Float[Tensor, "batch slots width"]
 
@@ -46,9 +46,11 @@ class RecurrentPointer(LinearPointer):
     """BiDAF's head: the end pointer reads the states through one more BiLSTM."""
 
     @checked
-    def __init__(self, *, width: Size, skip_width: Count = 0, pooled_null: bool = True) -> None:
+    def __init__(
+        self, *, width: Size, skip_width: Count = 0, pooled_null: bool = True, dropout: Rate = 0.0
+    ) -> None:
         super().__init__(width=width, skip_width=skip_width, pooled_null=pooled_null)
-        self.reread = BiLSTM(input_width=width, width=(width + 1) // 2)
+        self.reread = BiLSTM(input_width=width, width=(width + 1) // 2, dropout=dropout)
 
     def forward(
         self,

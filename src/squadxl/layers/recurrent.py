@@ -35,10 +35,18 @@ class BiLSTM(nn.Module):
 
         states = states.transpose(0, 1).contiguous()
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            ahead = forwards(states)[0]
-            behind = _Mirror.apply(backwards(_Mirror.apply(states, order))[0], order)
+            ahead = _read(forwards, states)
+            behind = _Mirror.apply(_read(backwards, _Mirror.apply(states, order)), order)
             states = self.dropout(torch.cat([ahead, behind], 2))
         return states.transpose(0, 1).contiguous()
+
+
+def _read(lstm: nn.Module, states: Tensor) -> Tensor:
+    if states.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
+        # Autocast would hand cuDNN fp16 even here, where no loss scale protects small gradients.
+        with torch.autocast("cuda", enabled=False):
+            return lstm(states.float())[0]
+    return lstm(states)[0]
 
 
 class _Mirror(torch.autograd.Function):

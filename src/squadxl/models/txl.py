@@ -12,7 +12,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from squadxl.batch import Batch, SpanLogits
-from squadxl.layers import Attention, Encoder, Segmenter
+from squadxl.errors import SquadxlError
+from squadxl.layers import Attention, Encoder, LinearPointer, Segmenter
 from squadxl.layers.segments import Prefix
 from squadxl.ranges import Count, Rate, Size, checked
 
@@ -59,6 +60,11 @@ class TransformerXL(nn.Module):
             checkpointing=checkpointing,
         )
         self.point = pointer(width=width)
+        if causal and isinstance(self.point, LinearPointer) and self.point.null is None:
+            raise SquadxlError(
+                "With model.causal=true the null slot comes first and sees nothing. "
+                "Keep model.pointer.pooled_null=true."
+            )
 
     def forward(self, batch: Batch) -> SpanLogits:
         embedded = self.embed(batch)

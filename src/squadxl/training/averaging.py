@@ -11,7 +11,10 @@ class WeightAverage:
     """The decay ramps up as (1 + n) / (10 + n), so that a short run forgets its random start."""
 
     def __init__(self, model: nn.Module, decay: float) -> None:
-        self.model = deepcopy(model).requires_grad_(False).eval()
+        # Moving a copy, even to where it is, packs an LSTM's weights again as cuDNN wants them.
+        self.model = (
+            deepcopy(model).to(next(model.parameters()).device).requires_grad_(False).eval()
+        )
         self.decay = decay
 
     @torch.no_grad()

@@ -81,7 +81,7 @@ def make_optimizer(model: nn.Module, optim: OptimSettings, precision: str) -> to
     if optim.algorithm == "adadelta":
         return torch.optim.Adadelta(groups, lr=optim.lr)
     # A fused optimiser takes gradients that fp16's loss scale is still in, which clipping cannot.
-    adamw: dict[str, Any] = {"lr": optim.lr, "fused": precision != "16-mixed"}
+    adamw: dict[str, Any] = {"lr": optim.lr, "fused": None if precision == "16-mixed" else True}
     if optim.betas is not None:
         adamw["betas"] = optim.betas
     if optim.algorithm == "adamw":
