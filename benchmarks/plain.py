@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from squadxl.layers import BiLSTM, Encoder, Segments
 from squadxl.layers.hidden_dropout import HiddenDropout
+from squadxl.layers.segments import Group
 
 
 def plain_copy(model: nn.Module) -> nn.Module:
@@ -72,10 +73,12 @@ class _Turn(Segments):
 
     @classmethod
     def of(cls, segments: Segments, rows: Tensor, seen: Tensor) -> "_Turn":
-        per_row = ("mask", "positions", "relations", "example", "source", "memory")
-        chosen = {name: getattr(segments, name)[rows] for name in per_row}
-        return cls(**vars(segments) | chosen, rows=rows, seen=seen)
+        first, last = segments.groups[0], segments.groups[-1]
+        group, offset = (first, 0) if rows[0] < len(first.memory) else (last, len(first.memory))
+        chosen = {name: getattr(segments, name)[rows] for name in ("mask", "positions")}
+        groups = (Group(*(each[rows - offset] for each in group)),)
+        return cls(**vars(segments) | chosen | {"groups": groups}, rows=rows, seen=seen)
 
-    def remember(self, rows: Tensor) -> Tensor:
+    def remember(self, rows: Tensor, group: Group) -> Tensor:
         self.seen[self.rows] = rows.detach()
-        return self.seen.flatten(0, 1)[self.memory]
+        return self.seen.flatten(0, 1)[group.memory]

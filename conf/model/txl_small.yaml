@@ -5,7 +5,7 @@ defaults:
 
 _target_: squadxl.models.TransformerXL
 width: 128
-heads: 4
+heads: 2
 depth: 4
 expansion: 2  # of the feed-forward layer
 convolutions: 1  # in each layer

@@ -55,7 +55,7 @@ def test_the_demo_needs_no_vectors():
     [
         ("dropout.p=1.5", "dropout.p=1.5 is not allowed: it should be less than 1"),
         ("dropout.p=high", "dropout.p='high'"),
-        ("model.width=18", "model.width=18 is not a multiple of model.heads=4"),
+        ("model.width=17", "model.width=17 is not a multiple of model.heads=2"),
         ("model.width=0", "model.width=0"),
         ("model.memory_length=-1", "model.memory_length=-1"),
         ("model.widht=8", "model.widht is not a setting"),

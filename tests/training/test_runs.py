@@ -218,12 +218,12 @@ def test_a_sweep_names_its_jobs_and_trains_nothing_twice(fickle, capsys):
 
 def test_a_refused_job_of_a_sweep_leaves_its_status(tiny):
     with pytest.raises(SystemExit, match="1 of 2 jobs failed"):
-        hydra_main("-m", *tiny, "model.width=18,16", "hydra.sweep.dir=sweep")
-    assert [read(f"sweep/model.width-{w}/run.json")["status"] for w in (18, 16)] == [
+        hydra_main("-m", *tiny, "model.width=17,16", "hydra.sweep.dir=sweep")
+    assert [read(f"sweep/model.width-{w}/run.json")["status"] for w in (17, 16)] == [
         "failed",
         "finished",
     ]
-    assert "multiple" in Path("sweep/model.width-18/traceback.txt").read_text()
+    assert "multiple" in Path("sweep/model.width-17/traceback.txt").read_text()
 
 
 def test_optuna_is_given_the_dev_score(tiny):

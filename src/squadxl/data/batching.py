@@ -5,6 +5,7 @@ import torch
 
 from squadxl.batch import Batch, Text, Words
 from squadxl.data.corpus import Corpus
+from squadxl.data.order import length_keys
 from squadxl.data.tokens import Tokens
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary, rarity
@@ -20,6 +21,7 @@ class Batcher:
         self.corpus = corpus
         self.context_lengths = corpus.context_lengths
         self.question_lengths = corpus.questions.lengths.clip(max=max_question_tokens)
+        self.length_keys = length_keys(self.context_lengths, self.question_lengths)
         ranks = vocabulary.ranks(corpus.words)
         self._words = {
             **corpus.lexicon._asdict(),

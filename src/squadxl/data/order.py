@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 _BATCHES_PER_POOL = 100
+_BUCKET = 8  # tokens; it divides the usual segment lengths
 _SHARE_STREAM, _ORDER_STREAM = 0, 1
 
 
@@ -13,6 +14,14 @@ def share_of_paragraphs(paragraph: np.ndarray, fraction: float, seed: int) -> np
     count = int(paragraph.max()) + 1
     turn = np.random.default_rng([seed, _SHARE_STREAM]).permutation(count)
     return turn[paragraph] < math.ceil(round(fraction * count, 6))
+
+
+def length_keys(context: np.ndarray, question: np.ndarray) -> np.ndarray:
+    """Sorted by these, neighbours have as many segments, and near-equal rows with the question."""
+    bucket = -(-context // _BUCKET)
+    total = context + question
+    # Up in one bucket and down in the next, so that a batch across the two has no jump.
+    return bucket * 2 * (total.max() + 1) + np.where(bucket % 2, total, -total)
 
 
 def training_batches(lengths: np.ndarray, size: int, seed: int, epoch: int) -> list[np.ndarray]:

@@ -51,17 +51,25 @@ class Attention(nn.Module):
         return self._fixed_scores(max_distance, query.dtype).to(query.dtype)[:, None, None, :]
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        visible = normed = self.norm(states)
-        if segments.memory.shape[1]:
-            visible = torch.cat([self.norm(segments.remember(states)), normed], 1)
-        query = self._split(self.query(normed)) * self.head_width**-0.5
+        sizes = [len(group.memory) for group in segments.groups]
+        results = []
+        for rows, group in zip(self.norm(states).split(sizes), segments.groups, strict=True):
+            memory = segments.remember(states, group)
+            visible = torch.cat([self.norm(memory), rows], 1) if memory.shape[1] else rows
+            results.append(self._read(rows, visible, group.relations, segments.max_distance))
+        return self.output(torch.cat(results).flatten(2))
+
+    def _read(
+        self, rows: Tensor, visible: Tensor, relations: Tensor, max_distance: int
+    ) -> Float[Tensor, "rows columns heads head_width"]:
+        scale = self.head_width**-0.5  # put on the weights, which are far fewer than the queries
+        query = self._split(F.linear(rows, self.query.weight * scale, self.query.bias * scale))
         key, value = self._split(self.key(visible)), self._split(self.value(visible))
-        table = self.score_relations(query, segments.max_distance)
+        table = self.score_relations(query, max_distance).expand(*query.shape[:3], -1)
         if table.is_cuda:  # there the gradients of all far keys would add up in low precision
             table = table.float()
-        relations = segments.relations.expand(self.heads, -1, -1, -1)
-        bias = table.expand(*query.shape[:3], -1).gather(3, relations).to(query.dtype)
-        return self.output(_attend(query, key, value, bias).permute(1, 2, 0, 3).flatten(2))
+        bias = table.gather(3, relations.expand(self.heads, -1, -1, -1)).to(query.dtype)
+        return _attend(query, key, value, bias).permute(1, 2, 0, 3)
 
     def _split(self, states: Tensor) -> Tensor:
         return states.unflatten(2, (self.heads, self.head_width)).permute(2, 0, 1, 3).contiguous()

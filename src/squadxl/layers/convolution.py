@@ -21,8 +21,9 @@ class SeparableConvolution(nn.Module):
     def forward(
         self, states: Float[Tensor, "rows columns width"], segments: Segments
     ) -> Float[Tensor, "rows columns width"]:
-        ahead = 0 if segments.causal else self.kernel_size // 2
         normed = self.norm(states) * segments.mask[:, :, None].to(states.dtype)
-        padded = F.pad(normed, (0, 0, self.kernel_size - 1 - ahead, ahead))
-        mixed = self.depthwise(padded[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return self.pointwise(mixed.squeeze(1)).relu()
+        behind = self.kernel_size - 1 if segments.causal else self.kernel_size // 2
+        weight, image = self.depthwise.weight, normed[:, None].permute(0, 3, 1, 2)
+        mixed = F.conv2d(image, weight, padding=(0, behind), groups=len(weight))
+        mixed = mixed.permute(0, 2, 3, 1).squeeze(1)[:, : states.shape[1]]
+        return self.pointwise(mixed).relu()

@@ -2,6 +2,7 @@
 
 Each segment becomes a row: [prefix; the segment's tokens; padding]. The prefix is optional, and
 each of an example's rows has its own copy. A row's memory is the text just before its segment.
+All first segments come before all later ones, so that they can skip the memory that they lack.
 """
 
 from dataclasses import dataclass
@@ -24,19 +25,25 @@ class Prefix(NamedTuple):
     matches: Int[Tensor, "batch tokens prefix"]
 
 
+class Group(NamedTuple):
+    """Neighbouring rows that attend to as many keys: their memory, then their own columns."""
+
+    memory: Int[Tensor, "rows memory"]  # into the flattened rows
+    relations: Int[Tensor, "rows columns keys"]
+
+
 @dataclass(frozen=True)
 class Segments:
     """Where each token of a batch lies among the rows, and what it may attend to."""
 
     mask: Bool[Tensor, "rows columns"]
     positions: Int[Tensor, "rows columns"]  # within the prefix, or within the whole text
-    relations: Int[Tensor, "rows columns keys"]  # the keys are the memory, then the row
+    groups: tuple[Group, ...]
     max_distance: int  # longer distances count as this one
     causal: bool
     example: Int[Tensor, " rows"]
     source: Int[Tensor, "rows columns"]  # into the flattened [prefix; text]
     target: Int[Tensor, "batch tokens"]  # into the flattened rows
-    memory: Int[Tensor, "rows memory"]  # into the flattened rows
 
     def split(
         self,
@@ -49,9 +56,11 @@ class Segments:
         """The text's tokens in their first order, without the prefixes."""
         return _take(rows, self.target)
 
-    def remember(self, rows: Float[Tensor, "rows columns width"]) -> Float[Tensor, "rows m width"]:
-        """Each row's memory, through which no gradient passes."""
-        return _take(rows.detach(), self.memory)
+    def remember(
+        self, rows: Float[Tensor, "rows columns width"], group: Group
+    ) -> Float[Tensor, "group memory width"]:
+        """The memory of each row of the group, through which no gradient passes."""
+        return _take(rows.detach(), group.memory)
 
     def average(self, per_row: Float[Tensor, "rows width"]) -> Float[Tensor, "batch width"]:
         """The mean over each example's rows."""
@@ -92,46 +101,65 @@ class Segmenter:
         batch, tokens = mask.shape
         prefix_width = 0 if prefix is None else prefix.matches.shape[2]
         lead = torch.zeros_like(lengths) if prefix is None else prefix.lengths
-        counts = _ceil_divide(lengths, self.segment_length or tokens).clamp(min=1)
-        size = _ceil_divide(lengths, counts).clamp(min=1)
-        first_row = counts.cumsum(0) - counts
-        example = torch.arange(batch).repeat_interleave(counts)
-        start = (torch.arange(len(example)) - first_row[example]) * size[example]
-        columns = _round_up((lead + size).max())
-        reach = _round_up(start.max())
+        cuts = _Cuts(lengths, lead, self.segment_length or tokens)
+        owner, start, column = (
+            cuts.example[:, None],
+            cuts.start[:, None],
+            torch.arange(cuts.columns),
+        )
 
-        def locate(examples: Tensor, positions: Tensor) -> Tensor:
-            row = first_row[examples] + positions // size[examples]
-            place = row * columns + lead[examples] + positions % size[examples]
-            return place * ((positions >= 0) & (positions < lengths[examples]))
+        in_text = column >= lead[owner]
+        positions = torch.where(in_text, start + column - lead[owner], column)
+        real = ~in_text | (positions < (start + cuts.size[owner]).minimum(lengths[owner]))
+        source = (owner * (prefix_width + tokens) + prefix_width * in_text + positions) * real
+        reach = min(self.memory_length, _round_up(start.max()))
+        max_distance = min(self.max_distance, cuts.columns + reach)
 
         def send(tensor: Tensor) -> Tensor:
             return tensor.to(mask.device, non_blocking=True)
 
-        owner, column = example[:, None], torch.arange(columns)
-        in_text = column >= lead[owner]
-        positions = torch.where(in_text, start[:, None] + column - lead[owner], column)
-        real = ~in_text | (positions < (start[:, None] + size[owner]).minimum(lengths[owner]))
-        source = (owner * (prefix_width + tokens) + prefix_width * in_text + positions) * real
-        remembered = start[:, None] + torch.arange(-min(self.memory_length, reach), 0)
-
-        row = Places(send(positions), send(in_text), send(real))
-        memory = Places(
-            send(remembered), send(torch.ones_like(remembered).bool()), send(remembered >= 0)
-        )
+        places, example = Places(send(positions), send(in_text), send(real)), send(cuts.example)
         matches = None if prefix is None else prefix.matches
-        max_distance = min(self.max_distance, columns + remembered.shape[1])
+
+        def group(rows: slice, memory_length: int) -> Group:
+            past = start[rows] + torch.arange(-memory_length, 0)
+            memory = Places(send(past), send(torch.ones_like(past).bool()), send(past >= 0))
+            own = Places(*(each[rows] for each in places))
+            relations = relate(own, memory, example[rows], matches, self.causal, max_distance)
+            return Group(send(cuts.locate(owner[rows], past)), relations)
+
+        parts = [(slice(batch), 0), (slice(batch, None), reach)] if reach else [(slice(None), 0)]
         return Segments(
-            mask=row.real,
-            positions=row.positions,
-            relations=relate(row, memory, send(example), matches, self.causal, max_distance),
+            mask=places.real,
+            positions=places.positions,
+            groups=tuple(group(*part) for part in parts),
             max_distance=max_distance,
             causal=self.causal,
-            example=send(example),
+            example=example,
             source=send(source),
-            target=send(locate(torch.arange(batch)[:, None], torch.arange(tokens))),
-            memory=send(locate(owner, remembered)),
+            target=send(cuts.locate(torch.arange(batch)[:, None], torch.arange(tokens))),
         )
+
+
+class _Cuts:
+    """Which example and which tokens each row holds."""
+
+    def __init__(self, lengths: Tensor, lead: Tensor, segment_length: int) -> None:
+        self.lengths, self.lead = lengths, lead
+        counts = _ceil_divide(lengths, segment_length).clamp(min=1)
+        self.size = _ceil_divide(lengths, counts).clamp(min=1)
+        self.columns = _round_up((lead + self.size).max())
+        exists = torch.arange(int(counts.max()))[:, None] < counts
+        number, self.example = exists.nonzero(as_tuple=True)
+        self.start = number * self.size[self.example]
+        self._row = exists.flatten().cumsum(0).view(exists.shape) - 1
+
+    def locate(self, examples: Tensor, positions: Tensor) -> Tensor:
+        """Where text tokens lie in the flattened rows; 0 for positions outside the text."""
+        inside = (positions >= 0) & (positions < self.lengths[examples])
+        positions, size = positions * inside, self.size[examples]
+        row = self._row[positions // size, examples]
+        return (row * self.columns + self.lead[examples] + positions % size) * inside
 
 
 def _ceil_divide(value: Tensor, divisor: Tensor | int) -> Tensor:

@@ -82,7 +82,7 @@ class Steps(Dataset[Step]):
 
     def _order(self, epoch: int) -> list[np.ndarray]:
         if epoch not in self._orders:
-            lengths = self.batcher.context_lengths[self.examples]
+            lengths = self.batcher.length_keys[self.examples]
             order = training_batches(lengths, self.update_size, self.settings.seed, epoch)
             self._orders = {epoch: order}
         return self._orders[epoch]
