@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from squadxl import SquadxlError
@@ -247,3 +247,32 @@ def test_limits_refuse_and_can_be_raised(monkeypatch, variable, limit, content):
 def test_nesting_too_deep_for_any_parser():
     with pytest.raises(SquadxlError, match="SQUADXL_MAX_NESTING"):
         load("[" * 200_000)
+
+
+KEYS = "data paragraphs qas context question id answers text answer_start is_impossible detected_answers char_spans"
+TREES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["", "Ada", "3", "\ud800"]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=4)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=300)
+@given(st.dictionaries(st.sampled_from(KEYS.split()), TREES, max_size=3))
+def test_fields_of_any_type_load_or_are_refused_plainly(fields):
+    try:
+        examples = load(json.dumps({"context": "Ada won 3", "question": "Who?"} | fields)).examples
+    except SquadxlError as error:
+        assert str(error).startswith("input")
+    else:
+        for example in examples:
+            assert all(
+                at is None or example.context.startswith(t, at) for t, at in example.answers or ()
+            )
