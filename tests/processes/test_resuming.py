@@ -1,6 +1,5 @@
 """Real signals to real processes. The model sends them, so that they land at a known step."""
 
-import time
 from pathlib import Path
 
 import pytest
@@ -28,7 +27,6 @@ def test_one_rank_ends_as_if_unbroken_after_each_kind_of_stop(fickle):
     assert until("kill in save:2:any", -9, "trainer.checkpoint_minutes=0") == (7, "stopped")
     assert list(Path("run").rglob("*.partial"))
 
-    time.sleep(1)  # event files are read in the order of their names, which count seconds
     resumed, unbroken = train("run", *fickle), train("unbroken", *fickle)
     assert_same_end(resumed, unbroken)
     assert not list(resumed.rglob("*.partial"))

@@ -70,7 +70,7 @@ def refusal(capsys, command, *arguments):
     assert exit_.value.code == 1
     stderr = capsys.readouterr().err
     message = stderr[stderr.index("error: ") :]
-    assert "Traceback" not in stderr
+    assert "Traceback" not in stderr and "Error executing job" not in stderr
     assert len(message.splitlines()) <= 2
     return message
 

@@ -18,11 +18,13 @@ from support.running import (
     train,
 )
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugin_util import markdown_to_safe_html
 
-from squadxl import Reader, evaluate, score
+from squadxl import Reader, SquadxlError, evaluate, score
 from squadxl.runs.folder import RunFolder
 from squadxl.training import sweep
+from squadxl.training.events import EventFile
 from squadxl.training.placement import Placement
 from squadxl.training.sweep_watch import job_name
 
@@ -153,6 +155,14 @@ def test_a_full_disk_keeps_the_earlier_checkpoint_and_the_run_resumes(tiny, caps
     assert_same_end(train("run", *tiny), train("unbroken", *tiny))
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_under_the_curves_is_explained_too():
+    events = EventFile(Path(), 1)
+    events.path = Path("/dev/full")
+    with pytest.raises(SquadxlError, match="the disk is full"):
+        events.add(Summary())
+
+
 def test_a_run_is_never_overwritten(tiny, files, capsys):
     Path("dev.json").write_bytes((files / "dev.json").read_bytes())
     tiny = [*tiny, "data.dev=dev.json"]
@@ -211,7 +221,7 @@ def test_a_sweep_names_its_jobs_and_trains_nothing_twice(fickle, capsys):
     assert len({read(path)["nll"] for path in Path("sweep").glob("*/metrics.json")}) == 3
 
     before = snapshot("sweep/dropout-halve__dropout.p-0.1")
-    with pytest.raises(SystemExit, match="4 of 4 jobs failed"):
+    with pytest.raises(SystemExit, match="3 of 4 jobs failed"):
         hydra_main(*grid, "seed=1")
     assert snapshot("sweep/dropout-halve__dropout.p-0.1") == before
 

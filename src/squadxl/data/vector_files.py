@@ -131,5 +131,5 @@ def _open_text(path: Path) -> Iterator[IO[str]]:
             encoding = sniff_encoding(raw.read(4))
             raw.seek(0)
             yield io.TextIOWrapper(raw, encoding, errors="replace")
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError) as error:
         raise SquadxlError(f"{path} is damaged ({first_line(error)}). Fetch it again.") from error

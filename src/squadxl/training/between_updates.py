@@ -100,8 +100,7 @@ class BetweenUpdates(Callback):
     def _save_last(self) -> None:
         self.module.collect_loss()  # raises before a diverged model can replace a good one
         self._count_time()
-        if self.reporter:
-            self.reporter.curves.flush()
+        if self.world.leads:
             self._checkpoint(self.module.training_state()).save(self.run.last)
         self.world.wait_for_all()
         self._saved_at = time.monotonic()

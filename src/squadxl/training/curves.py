@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
-from torch.utils.tensorboard import SummaryWriter
+from torch.utils.tensorboard import summary
 
 from squadxl.inference.evaluation import Evaluation
 from squadxl.runs.recipe import flatten
+from squadxl.training.events import EventFile
 
 DEV_TAGS = {
     "dev/F1": "f1",
@@ -40,7 +40,7 @@ _SAMPLES = 8
 class Curves:
     def __init__(self, folder: Path, examples: int) -> None:
         # Points that a killed run wrote after its last checkpoint are about to be written again.
-        self.writer = SummaryWriter(folder, purge_step=examples + 1 if examples else None)
+        self.events = EventFile(folder, first_step=examples + 1)
 
     def add_settings(self, config: dict[str, Any], choices: dict[str, str]) -> None:
         flat = flatten(config)
@@ -51,14 +51,14 @@ class Curves:
         order = ["model", "dropout", "dropout.p", "seed"]
         columns = [hparams.HParam(key) for key in dict.fromkeys([*order, *values])]
         metrics = [hparams.Metric(tag) for tag in _TABLE_METRICS]
-        trial = Path(self.writer.log_dir).name
-        self._add(hparams.hparams_config_pb(columns, metrics))
-        self._add(hparams.hparams_pb(values, trial_id=trial))
+        trial = self.events.path.parent.name
+        self.events.add(hparams.hparams_config_pb(columns, metrics))
+        self.events.add(hparams.hparams_pb(values, trial_id=trial))
 
     def add_scalars(self, scalars: dict[str, float | None], examples: int) -> None:
         for tag, value in scalars.items():
             if value is not None:
-                self.writer.add_scalar(tag, value, examples)
+                self.events.add(summary.scalar(tag, value), examples)
 
     def add_evaluation(self, evaluation: Evaluation, examples: int) -> None:
         metrics = evaluation.metrics
@@ -73,18 +73,7 @@ class Curves:
                 "Predicted": answer.text or "(no answer)",
             }
             samples.append(_verbatim(lines))
-        self.writer.add_text("dev/samples", "\n\n".join(samples), examples)
-        self.flush()
-
-    def flush(self) -> None:
-        self.writer.flush()
-
-    def close(self) -> None:
-        self.writer.close()
-
-    def _add(self, summary: Summary) -> None:
-        assert self.writer.file_writer is not None
-        self.writer.file_writer.add_summary(summary)
+        self.events.add(summary.text("dev/samples", "\n\n".join(samples)), examples)
 
 
 def _verbatim(lines: dict[str, str]) -> str:

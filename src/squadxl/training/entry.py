@@ -10,7 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from squadxl.errors import SquadxlError, first_line, note
+from squadxl.errors import SquadxlError, first_line, note, plain_errors
 from squadxl.runs.folder import RunFolder, RunInUse
 from squadxl.training.composing import resolve
 from squadxl.training.job import Job, check, record_refusal, run_job
@@ -28,7 +28,8 @@ def train_job(config: DictConfig) -> float:
         with STOP.listening():
             if hydra.mode == RunMode.MULTIRUN:
                 return _train_in_sweep(config, run, world)
-            return _train_alone(config, run, world)
+            with plain_errors():  # here, before Hydra adds its own report
+                return _train_alone(config, run, world)
     except Stopped as stopped:
         if world.leads and hydra.mode != RunMode.MULTIRUN and run.record():
             note(f"Stopped. To resume, run the same command with hydra.run.dir={run.path}")
@@ -37,7 +38,8 @@ def train_job(config: DictConfig) -> float:
         raise SystemExit(stopped.exit_status) from None
     finally:
         with contextlib.suppress(OSError):
-            run.path.rmdir()  # Hydra made it; it goes only if nothing was put in it
+            if run.path != Path.cwd():
+                run.path.rmdir()  # Hydra made it; it goes only if nothing was put in it
 
 
 def _train_alone(config: DictConfig, run: RunFolder, world: World) -> float:

@@ -76,7 +76,8 @@ def _recording_status(job: Job) -> Iterator[None]:
     run.clear_partial_files()
     run.traceback.unlink(missing_ok=True)
     run.update_record(status="running", message="", choices=job.choices)
-    run.write_config(job.config)
+    if not _has_work_to_lose(run):
+        run.write_config(job.config)
     try:
         yield
     except Stopped:

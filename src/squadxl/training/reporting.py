@@ -50,4 +50,3 @@ class Reporter:
 
     def close(self) -> None:
         self.bar.close()
-        self.curves.close()
