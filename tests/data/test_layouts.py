@@ -249,7 +249,10 @@ def test_nesting_too_deep_for_any_parser():
         load("[" * 200_000)
 
 
-KEYS = "data paragraphs qas context question id answers text answer_start is_impossible detected_answers char_spans"
+KEYS = (
+    "data paragraphs qas context question id answers text answer_start is_impossible "
+    "detected_answers char_spans"
+)
 TREES = st.recursive(
     st.none()
     | st.booleans()

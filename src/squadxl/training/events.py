@@ -1,6 +1,6 @@
 """A TensorBoard event file, written as it goes.
 
-torch's SummaryWriter writes from a thread, where a full disk is a traceback and a kill loses points.
+torch's SummaryWriter uses a thread, where a full disk is a traceback and a kill loses points.
 """
 
 import io
