@@ -51,6 +51,22 @@ hydra:
   sweep:
     dir: runs/${now:%Y%m%d-%H%M%S-%f}-sweep
     subdir: ${squadxl.job_name:${hydra.overrides.task}}
+  help:
+    template: |
+      Train a reader on SQuAD 2.0, or sweep over several.
+
+        python -m squadxl.train model=txl dropout=discrete dropout.p=0.2
+        python -m squadxl.train data=demo                       needs no network
+        python -m squadxl.train -m dropout=none,discrete seed=0,1,2      a sweep
+        python -m squadxl.train ... hydra.run.dir=runs/mine     names the folder; again, resumes
+        python -m squadxl.train --config-dir my_conf model=mine your own configs
+
+      == Groups (group=option) ==
+
+      $APP_CONFIG_GROUPS
+      == Settings (key=value) ==
+
+      $CONFIG
   callbacks:
     sweep:
       _target_: squadxl.training.sweep_watch.SweepWatch

@@ -23,6 +23,8 @@ def main(arguments: list[str] | None = None) -> None:
             check_outputs([options.fixed], [options.file])
         dataset = read_dataset(options.file)
         print(json.dumps(survey(dataset), indent=1))
+        if any(example.answers is None for example in dataset.examples):
+            note("Questions with no answers or answer field can be predicted, but not trained on.")
         if options.fixed:
             write_squad(options.fixed, dataset.examples)
             note(f"Wrote {options.fixed}")

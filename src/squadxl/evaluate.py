@@ -24,6 +24,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--out", metavar="DIR", type=Path, help="also write the predictions here")
     add_threshold_option(parser)
     options = parser.parse_args(arguments)
+    if options.file.is_dir() or options.file.suffix == ".ckpt":
+        parser.error(f"{options.file} is not a file of questions. Give RUN first and FILE last")
     with plain_errors():
         if options.out:
             check_outputs([options.out / name for name in _WRITTEN], [options.file])

@@ -1,13 +1,14 @@
 """`python -m squadxl.train [overrides]`: one run, or a sweep with `-m`."""
 
 import os
+import sys
 from pathlib import Path
 
 import hydra
 from omegaconf import DictConfig
 
 from squadxl.errors import plain_errors
-from squadxl.training.command import explaining_hydra
+from squadxl.training.command import explaining_hydra, overrides_first
 
 _PACKAGED = Path(__file__).parent / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "conf"
@@ -23,6 +24,7 @@ def _train(config: DictConfig) -> float:
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors up, to be worded here
     with plain_errors(), explaining_hydra():
+        sys.argv[1:] = overrides_first(sys.argv[1:])
         _train()
 
 

@@ -56,6 +56,15 @@ def test_a_wrong_call_is_explained(reader, arguments):
         reader.answer_batch(*arguments)
 
 
+def test_a_wrong_type_is_explained(reader, run):
+    with pytest.raises(SquadxlError, match="tuned_threshold"):
+        reader.answer("Who?", "Ada", threshold="tuned")
+    with pytest.raises(SquadxlError, match="of its own"):
+        Reader.load([run, run])
+    with pytest.raises(SquadxlError, match="Give one of them: 'run'"):
+        Reader.load(run.parent)
+
+
 def test_the_reader_imports_neither_lightning_nor_hydra(run):
     program = (
         f"import sys; from squadxl import Reader; Reader.load({str(run)!r}).answer('Who?', 'Ada');"

@@ -39,6 +39,15 @@ def test_an_export_needs_nothing_else_and_a_moved_run_finds_its_vectors(tiny, fi
     ).exists()
 
 
+def test_a_fine_tuned_run_outlives_the_cache(tiny):
+    Path("vectors.txt").write_text("born 1 0 2\nlives 0 1 2\n")
+    train("first", *tiny, "vectors.path=vectors.txt")
+    train("tuned", "init_from=first", *tiny[:2], "trainer.max_steps=1")
+    shutil.rmtree("data")
+    assert Reader.load("tuned").answer("Who?", "Ada").n_best
+    assert "kind: inherited" in Path("tuned/config.yaml").read_text()
+
+
 def test_a_users_own_classes_are_built_only_when_trusted(tiny, files, capsys):
     run = train("run", OWN_CONFIGS, *tiny, "model=fickle", "dropout=halve", "embedding=word_char")
     arguments = [str(run), str(files / "dev.json"), "--trust", "support.own.Fickle"]

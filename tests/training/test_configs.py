@@ -6,6 +6,7 @@ from support.building import options, settings_of
 from support.running import refusal, train
 
 from squadxl.train import CONFIG_DIR
+from squadxl.training.command import overrides_first
 
 GROUPS = sorted(
     {path.parent.relative_to(CONFIG_DIR).as_posix() for path in CONFIG_DIR.glob("*/**/*.yaml")}
@@ -46,6 +47,18 @@ def test_a_null_that_could_see_nothing_is_refused(tiny, capsys):
     assert "pooled_null=true" in refusal(capsys, train, "run", *tiny, *blind)
 
 
+def test_flags_may_stand_anywhere():
+    given = ["seed=1", "-m", "dropout=none", "--config-dir", "a=b", "~name"]
+    assert overrides_first(given) == [
+        "seed=1",
+        "dropout=none",
+        "~name",
+        "-m",
+        "--config-dir",
+        "a=b",
+    ]
+
+
 def test_the_demo_needs_no_vectors():
     assert settings_of("data=demo").vectors.kind == "random"
 
@@ -58,7 +71,8 @@ def test_the_demo_needs_no_vectors():
         ("model.width=17", "model.width=17 is not a multiple of model.heads=2"),
         ("model.width=0", "model.width=0"),
         ("model.memory_length=-1", "model.memory_length=-1"),
-        ("model.widht=8", "model.widht is not a setting"),
+        ("model.widht=8", "model.widht is not a setting of this config. Did you mean model.width?"),
+        ("--seed", "seed=VALUE"),
         ("+model.widht=8", "model.widht is not a setting"),
         ("+trainer.colour=red", "trainer.colour is not a setting"),
         ("model=bert", "model=bert does not exist. Choose from: bidaf"),

@@ -206,6 +206,7 @@ def test_fine_tuning_takes_the_runs_model_and_reads_new_words(run, files, capsys
     )
     assert Reader.load("tuned").answer("Which food?", "Zork 9 eats plugh daily").text == "plugh"
     assert "do not fit" in refusal(capsys, train, "wider", *common, "model.width=32")
+    assert "Leave out model=" in refusal(capsys, train, "other", *common, "model=bidaf")
 
 
 def test_a_sweep_names_its_jobs_and_trains_nothing_twice(fickle, capsys):

@@ -44,8 +44,9 @@ class Dataset:
         if unlabelled:
             raise SquadxlError(
                 f"{self.path}: {len(unlabelled)} of {len(self.examples)} questions have no answers "
-                f"field ({first_few(unlabelled)}), so they cannot be trained on or scored. Give "
-                "each its answers (an empty list if it has none), or use squadxl.predict."
+                f"field ({first_few(unlabelled)}), so they cannot be trained on or scored. Add a "
+                "key or column named answers or answer (empty where there is none), "
+                "or use squadxl.predict."
             )
         return self
 

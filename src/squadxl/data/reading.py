@@ -43,7 +43,10 @@ def read_json_file(path: Path) -> Any:
         _refuse_non_data(text)
         (_, value), *more = json_values(text)
         if more:
-            raise Malformed(more[0][0], "expected one JSON object, but another begins here.")
+            raise Malformed(
+                more[0][0],
+                "a second JSON value begins here. Give one object by id, like predictions.json.",
+            )
     return value
 
 
@@ -132,8 +135,9 @@ def _answers(
         if gold.start is None:
             faults.append(("answer not in the context", quote(text)))
         elif repair:
-            detail = f"{quote(text)} from {quote(claimed)} to {gold.start}: {repair}"
-            faults.append(("offset repaired", detail))
+            given = "" if claimed is None else f", given at {quote(claimed)},"
+            detail = f"{quote(text)}{given} is at {gold.start}: {repair}"
+            faults.append(("offset repaired" if given else "offset filled in", detail))
     if record.impossible is not None and record.impossible == bool(golds):
         taken = "answerable, since it has answers" if golds else "unanswerable, since it has none"
         faults.append(("is_impossible disagrees with the answers", f"taken as {taken}"))

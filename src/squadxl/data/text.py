@@ -13,7 +13,7 @@ from squadxl.errors import SquadxlError, first_line
 MEGABYTE = 1 << 20
 _GZIP = b"\x1f\x8b"
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+    b"PK\x03\x04": "a zip archive, a workbook or a checkpoint. Give the questions as JSON or CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
     b"BZh9": "packed with bzip2. Unpack it, or use gzip",
     b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",

@@ -8,11 +8,11 @@ from squadxl.data.vector_files import read_vectors
 from squadxl.data.vector_sources import local_spacy_model
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary
-from squadxl.errors import SquadxlError
+from squadxl.errors import SquadxlError, first_few
 from squadxl.inference.predictor import TrainedModel
 from squadxl.runs.checkpoint import Checkpoint, VectorsUsed
 from squadxl.runs.export import is_export, read_export
-from squadxl.runs.folder import RunFolder
+from squadxl.runs.folder import RunFolder, runs_in
 
 
 def open_checkpoint(path: Path, trust: Collection[str]) -> Checkpoint:
@@ -64,6 +64,11 @@ def _find(path: Path) -> Checkpoint:
         return Checkpoint.load(run.best)
     if record.get("status") == "duplicate":
         raise SquadxlError(f"{path} was trained as {path.parent / record['same_as']}. Give that.")
+    if record.get("status") == "failed":
+        raise SquadxlError(f"{path} failed before its first validation. See {run.traceback}.")
+    if inner := runs_in(path):
+        names = first_few(each.path.name for each in inner)
+        raise SquadxlError(f"{path} is a folder of runs. Give one of them: {names}.")
     if run.last.exists():
         raise SquadxlError(f"{path} has not been validated yet. Resume it, or give {run.last}.")
     raise SquadxlError(f"{path} holds no checkpoint. Give a run folder, a checkpoint or an export.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from numbers import Real
 from pathlib import Path
 
 import torch
@@ -42,6 +43,8 @@ class Reader:
         from outside squadxl that may be imported, such as "my_package.MyModel". `device` is
         "auto" (CUDA where there is one), "cpu", "cuda" or "cuda:N".
         """
+        if not all(isinstance(each, str | os.PathLike) for each in (path, *more)):
+            raise SquadxlError("Give each path as an argument of its own: Reader.load(*paths).")
         target = _device(device)
         trusted = [trust] if isinstance(trust, str) else trust
         given = None if vectors is None else Path(vectors)
@@ -109,8 +112,11 @@ class Reader:
     def _run(
         self, examples: Sequence[Example], n_best: int, threshold: float, progress: bool
     ) -> Evaluation:
-        if not -1 <= threshold <= 1:
-            raise SquadxlError(f"The threshold is {threshold}. Give a probability, from 0 to 1.")
+        if not isinstance(threshold, Real) or not -1 <= threshold <= 1:
+            raise SquadxlError(
+                f"The threshold is {quote(threshold)}. Give a number from 0 to 1, "
+                "such as Reader.tuned_threshold."
+            )
         if not examples:
             return Evaluation(examples, {})
         predictor = Predictor(self._members, examples, tokenize(examples))

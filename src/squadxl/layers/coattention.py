@@ -29,7 +29,7 @@ class CoAttention(nn.Module):
         embedded: Embedded,
     ) -> Float[Tensor, "batch slots 4*width"]:
         similarity = self._similarity(self.dropout(context), self.dropout(question))
-        bonus = F.one_hot(embedded.matches.long(), MATCH_LEVELS).float() @ self.match_bonus
+        bonus = F.one_hot(embedded.matches, MATCH_LEVELS).float() @ self.match_bonus
         similarity = similarity + bonus
         to_question = masked_softmax(similarity, embedded.question_mask[:, None, :], 2)
         to_context = masked_softmax(similarity, embedded.context_mask[:, :, None], 1)

@@ -54,7 +54,7 @@ class Embedding(nn.Module):
         # In fp32, because a common word's gradient is a sum of hundreds of terms.
         tokens = F.embedding(ids, words.float()).to(words.dtype)
         if self.features is None:
-            matches = ids.new_zeros(len(ids), *sides, dtype=torch.int16)
+            matches = ids.new_zeros(len(ids), *sides)
         else:
             features, matches = self.features(batch)
             tokens = tokens + features

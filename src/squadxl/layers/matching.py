@@ -55,7 +55,7 @@ def find_matches(batch: Batch) -> Matches:
         specific.amax(1),
         in_best_sentence,
     ]
-    levels = stem.to(torch.int16) + lower
+    levels = stem.long() + lower
     return Matches(torch.stack(context_features, 2), torch.stack(question_features, 2), levels)
 
 

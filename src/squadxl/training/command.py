@@ -1,8 +1,9 @@
-"""Hydra's complaints about a command, in a line or two."""
+"""Handing a command line to Hydra, and wording its complaints in a line or two."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 
 import yaml
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -10,11 +11,47 @@ from omegaconf.errors import OmegaConfBaseException
 
 from squadxl.errors import SquadxlError
 
+_FLAGS_WITH_VALUES = (
+    *("--cfg", "--package", "--config-path", "--config-name", "--config-dir", "--info"),
+    *("-c", "-p", "-cp", "-cn", "-cd", "-i"),
+)
+_FLAGS = (
+    *_FLAGS_WITH_VALUES,
+    *(
+        "--help",
+        "--hydra-help",
+        "--version",
+        "--resolve",
+        "--run",
+        "--multirun",
+        "--shell-completion",
+    ),
+)
+
+
+def overrides_first(arguments: list[str]) -> list[str]:
+    """Hydra's parser refuses overrides on both sides of a flag."""
+    overrides: list[str] = []
+    flags: list[str] = []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        name = argument.partition("=")[0]
+        if argument.startswith("--") and not any(flag.startswith(name) for flag in _FLAGS):
+            key = name.removeprefix("--")
+            raise SquadxlError(f"{name} is not a flag. Write a setting as {key}=VALUE; see --help.")
+        is_flag = argument.startswith("-") or before in _FLAGS_WITH_VALUES
+        (flags if is_flag else overrides).append(argument)
+    return overrides + flags
+
 
 @contextmanager
 def explaining_hydra() -> Iterator[None]:
     try:
         yield
+    except (FileExistsError, NotADirectoryError) as error:
+        raise SquadxlError(
+            f"Cannot make the folder {error.filename}: a file is in the way. "
+            "Choose another hydra.run.dir or hydra.sweep.dir."
+        ) from None
     except MissingConfigException as error:
         group, _, option = (error.missing_cfg_file or "").rpartition("/")
         if not error.options:
@@ -32,12 +69,19 @@ def explaining_hydra() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if unknown := re.match(r"Could not override '(.*?)'", str(error)):
             raise SquadxlError(
-                f"{unknown[1]} is not a setting of this config. "
+                f"{unknown[1]} is not a setting of this config. {_guess(unknown[1], error)}"
                 "Put --help in its place to list the settings."
             ) from None
         if "Ambiguous value" in str(error):
             raise SquadxlError(f"{_opening(error, 1)}. To sweep over values, add -m.") from None
         raise SquadxlError(_opening(error)) from None
+
+
+def _guess(key: str, error: Exception) -> str:
+    section, dot, name = key.rpartition(".")
+    siblings = getattr(error.__cause__, "parent_node", None) or ()
+    near = get_close_matches(name, list(map(str, siblings)), 1)
+    return f"Did you mean {section}{dot}{near[0]}? " if near else ""
 
 
 def _opening(error: Exception, lines: int = 2) -> str:

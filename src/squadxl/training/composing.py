@@ -7,7 +7,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from squadxl.errors import SquadxlError, first_line
+from squadxl.errors import SquadxlError, first_line, note
 from squadxl.inference.loading import open_checkpoint
 from squadxl.training.settings import Settings
 
@@ -37,6 +37,15 @@ def _inherit(config: dict[str, Any], choices: dict[str, str], overridden: list[s
     settings = Settings.parse(config)
     trusted = [*settings.trust, *settings.blueprint.foreign_classes]
     stored = open_checkpoint(Path(str(settings.init_from)), trusted).card.blueprint
+    ours, theirs = config["model"].get("_target_"), stored.model.get("_target_")
+    if {"model", "experiment"} & set(overridden) and ours != theirs:
+        raise SquadxlError(
+            f"{settings.init_from} is a {theirs}, not a {ours}. Leave out model= to fine-tune it."
+        )
+    if "vectors" in overridden:
+        note(f"vectors= has no effect: the weights of {settings.init_from} need its own vectors.")
+    config["vectors"] = {"kind": "inherited", "path": config["vectors"]["path"]}
+    choices["vectors"] = "inherited"
     for group in _INHERITED:
         if group in overridden or "experiment" in overridden:
             continue

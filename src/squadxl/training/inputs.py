@@ -75,11 +75,12 @@ def prepare(settings: Settings) -> Inputs:
         vocabulary = Vocabulary.count(splits["train"].corpus, trained_on)
     else:  # its weights are indexed by these ranks; a new word still gets its own vector
         vocabulary = Vocabulary(start.card.vocabulary)
-    places = [] if vectors.source is None else [vectors.source, settings.vectors.path]
+    earlier = [] if start is None else map(Path, start.card.vectors.places)
+    places = [vectors.source, *earlier, settings.vectors.path] if vectors.source else []
     used = VectorsUsed(
         width=vectors.width,
         fingerprint=vectors.fingerprint,
-        places=[str(place.absolute()) for place in places if place],
+        places=list(dict.fromkeys(str(place.absolute()) for place in places if place)),
     )
     card = Card(blueprint=settings.blueprint, vocabulary=vocabulary.words, vectors=used)
     return Inputs(splits, trained_on, vocabulary, vectors, card, start)

@@ -52,7 +52,7 @@ class DataSettings(_Section):
 
 
 class VectorSettings(_Section):
-    kind: Literal["spacy", "glove", "random"]
+    kind: Literal["spacy", "glove", "random", "inherited"]
     path: _Path | None
     width: Size = 300  # a guess at a file's, until it is read
 
@@ -113,6 +113,8 @@ class Settings(_Section):
             settings = cls.model_validate(config)
         except ValidationError as error:
             raise explain_range_error(error) from None
+        if settings.vectors.kind == "inherited" and settings.init_from is None:
+            raise SquadxlError("vectors.kind=inherited needs init_from. Choose with vectors=.")
         data = settings.data
         if data.source != "demo" and (data.train is None) != (data.dev is None):
             given, missing = ("train", "dev") if data.train else ("dev", "train")

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from tqdm import tqdm
+
 from squadxl.runs.folder import RunFolder
 
 _COLUMNS = {"EM": "exact", "F1": "f1", "AvNA": "AvNA", "forced F1": "forced_f1", "NLL": "nll"}
@@ -13,7 +15,7 @@ def run_summary(run: RunFolder) -> str:
     scores = "  ".join(f"{label} {_figure(metrics.get(key))}" for label, key in shown.items())
     lines = [
         f"Dev, {metrics['total']:,} questions: {scores}",
-        f"Trained on {record['examples']:,} examples in {record['seconds'] / 60:.1f} minutes; "
+        f"Trained on {record['examples']:,} examples in {tqdm.format_interval(record['seconds'])}; "
         f"the best checkpoint is from update {record['best_update']:,} of {record['updates']:,}.",
         f"Run folder: {run.path}",
     ]

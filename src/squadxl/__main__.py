@@ -1,0 +1,7 @@
+"""`python -m squadxl` names the commands."""
+
+if __name__ == "__main__":
+    raise SystemExit(
+        "Run python -m squadxl.COMMAND --help, where COMMAND is train, evaluate, predict, export, "
+        "score or check."
+    )
