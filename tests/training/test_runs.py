@@ -20,6 +20,7 @@ from support.running import (
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugin_util import markdown_to_safe_html
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from squadxl import Reader, SquadxlError, evaluate, score
 from squadxl.runs.folder import RunFolder
@@ -57,6 +58,17 @@ def test_curves_run_against_examples_seen(run):
         assert all(value > 0 for _, value in curve(run, tag))
     nll = curve(run, "train/NLL")
     assert nll[-1][1] < nll[0][1] / 1.5
+
+
+def test_every_model_writes_the_same_settings_for_the_hparams_tab(run, fickle):
+    def settings(folder):
+        (content,) = EventAccumulator(str(folder)).Reload().PluginTagToContent("hparams").values()
+        return parse_session_start_info_plugin_data(content).hparams
+
+    ours, theirs = settings(run), settings(train("run", *fickle, "dropout=none", "dropout.p=0.3"))
+    assert set(ours) == set(theirs)
+    assert [each["model"].string_value for each in (ours, theirs)] == ["txl_small", "fickle"]
+    assert [each["dropout.p"].number_value for each in (ours, theirs)] == [0.1, 0]
 
 
 def test_markup_in_a_question_stays_text_in_tensorboard(tiny):

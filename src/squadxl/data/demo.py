@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from squadxl.files import write_text
 
-PASSAGES = {"train": 4000, "dev": 200}
+PASSAGES = {"train": 2000, "dev": 200}
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in ("a", "e", "i", "o", "u", "ar", "en")]
 _ASIDES = ["The winters there are long.", "Few letters survive.", "Nobody knows why."]
 

@@ -21,7 +21,7 @@ DEV_TAGS = {
     "dev/HasAns_EM": "HasAns_exact",
     "dev/abstain_rate": "abstain_rate",
 }
-# TensorBoard takes its columns from one arbitrary run, so every run writes the same ones.
+# Every run writes the same settings, whatever its model, so that the table has no holes.
 _CHOICES = ("model", "dropout", "embedding", "optim", "vectors", "data", "experiment")
 _NUMBERS = (
     "dropout.p",
@@ -33,7 +33,6 @@ _NUMBERS = (
     "model.depth",
     "model.dropout",
 )
-_TABLE_METRICS = ("dev/F1", "dev/EM", "dev/AvNA", "dev/forced_F1", "dev/NLL")
 _SAMPLES = 8
 
 
@@ -48,12 +47,8 @@ class Curves:
         values |= {key: flat.get(key) or 0 for key in _NUMBERS}
         if choices.get("dropout") == "none":
             values["dropout.p"] = 0
-        order = ["model", "dropout", "dropout.p", "seed"]
-        columns = [hparams.HParam(key) for key in dict.fromkeys([*order, *values])]
-        metrics = [hparams.Metric(tag) for tag in _TABLE_METRICS]
-        trial = self.events.path.parent.name
-        self.events.add(hparams.hparams_config_pb(columns, metrics))
-        self.events.add(hparams.hparams_pb(values, trial_id=trial))
+        # With no list of columns beside them, TensorBoard shows those that differ first.
+        self.events.add(hparams.hparams_pb(values, trial_id=self.events.path.parent.name))
 
     def add_scalars(self, scalars: dict[str, float | None], examples: int) -> None:
         for tag, value in scalars.items():
