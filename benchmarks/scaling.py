@@ -64,21 +64,27 @@ def answer_document(model: str, document: str) -> tuple[float, float]:
 
 
 def compare(label: str, small: tuple[float, float], large: tuple[float, float]) -> None:
-    print_row([label, f"{small[0]:.1f}", f"{large[0]:.1f}", f"{small[1]:,.0f}", f"{large[1]:,.0f}"])
+    print_row([label, f"{small[0]:.2f}", f"{large[0]:.1f}", f"{small[1]:,.0f}", f"{large[1]:,.0f}"])
+
+
+def compare_files(source: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = {copies: Path(scratch) / f"{copies}.json" for copies in (1, 10)}
+        for copies, path in paths.items():
+            in_fresh_process(write_copies, source, copies, path)
+        costs = [in_fresh_process(prepare_file, path) for path in paths.values()]
+    compare("reading and tokenising the file", *costs)
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--documents-only", action="store_true")
     options = parser.parse_args()
     print_header("Work", "Seconds", "At ten times", "Peak MB", "At ten times")
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = {copies: Path(scratch) / f"{copies}.json" for copies in (1, 10)}
-        for copies, path in paths.items():
-            in_fresh_process(write_copies, options.file, copies, path)
-        costs = [in_fresh_process(prepare_file, path) for path in paths.values()]
-        compare("reading and tokenising the file", *costs)
+    if not options.documents_only:
+        compare_files(options.file)
     documents = [in_fresh_process(document_of, options.file, n) for n in (10_000, 100_000)]
     for model in options.models:
         costs = [in_fresh_process(answer_document, model, each) for each in documents]

@@ -189,6 +189,15 @@ def test_the_null_score_draws_on_every_segment(family, changed):
     assert one != other
 
 
+@pytest.mark.parametrize("memory", [0, 9])
+def test_answering_a_long_document_in_groups_of_rows_changes_nothing(memory):
+    model = small_model("txl", f"model.memory_length={memory}").eval()
+    batch = batch_of(("Where is w300 ?", words(500)), ("Who?", words(20)))
+    at_once = model(batch).start[0]
+    with torch.no_grad():
+        torch.testing.assert_close(model(batch).start[0], at_once)
+
+
 @pytest.mark.parametrize("length", [1, 127, 128, 129, 256, 257, 809])
 def test_segments_cover_the_text_within_their_length(length):
     segmenter = Segmenter(segment_length=128, memory_length=8, max_distance=4, causal=False)

@@ -1,6 +1,5 @@
 """Reading a file of questions, whatever its layout, and accounting for every one of them."""
 
-import gc
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from squadxl.data.collecting import without_collecting
 from squadxl.data.examples import Dataset, Example, Gold, Problem, summarise_problems
 from squadxl.data.layouts import parquet
 from squadxl.data.layouts.json_values import json_values
@@ -23,7 +23,7 @@ _JSON_START = re.compile(r"\s*(\{|\[\s*([\[{\]\"\d]|$))")
 
 
 def read_dataset(path: Path) -> Dataset:
-    with _naming(path), _without_collecting():
+    with _naming(path), without_collecting():
         content = read_bytes(path)
         examples, problems = _examine(_records(content, path))
     if not examples:
@@ -49,18 +49,6 @@ def read_json_file(path: Path) -> Any:
                 "a second JSON value begins here. Give one object by id, like predictions.json.",
             )
     return value
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles, so the collector would search in vain."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 @contextmanager

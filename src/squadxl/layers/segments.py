@@ -18,6 +18,7 @@ from squadxl.ranges import Count, Size, checked
 
 # CPU kernels are compiled for each new shape, so rows come in few lengths.
 _ROW_MULTIPLE = 8
+_ROWS_AT_ONCE = 16
 
 
 class Prefix(NamedTuple):
@@ -128,7 +129,11 @@ class Segmenter:
             relations = relate(own, memory, example[rows], matches, self.causal, max_distance)
             return Group(send(cuts.locate(owner[rows], past)), relations)
 
-        parts = [(slice(batch), 0), (slice(batch, None), reach)] if reach else [(slice(None), 0)]
+        # In answering, a long document's rows attend a few at a time: their scores stay small.
+        rows, first_rows = len(example), batch if reach else 0
+        step = rows if torch.is_grad_enabled() else max(batch, _ROWS_AT_ONCE)
+        parts = [(slice(batch), 0)] if reach else []
+        parts += [(slice(at, at + step), reach) for at in range(first_rows, rows, step)]
         return Segments(
             mask=places.real,
             positions=places.positions,
