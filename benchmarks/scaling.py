@@ -18,9 +18,10 @@ from squadxl.data.reading import read_dataset
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary
 from squadxl.data.writing import write_squad
+from squadxl.hardware import keep_freed_memory
 from squadxl.inference.predictor import Predictor, TrainedModel
 
-MODELS = ["bidaf", "txl_small", "txl", "qanet", "qanet_xl"]
+MODELS = ["bidaf", "txl_small", "txl", "qanet_small", "qanet_xl_small"]
 
 
 def cost(work: Callable[[], object]) -> tuple[float, float]:
@@ -54,7 +55,8 @@ def document_of(source: Path, tokens: int) -> str:
 
 
 def answer_document(model: str, document: str) -> tuple[float, float]:
-    """Untrained weights cost what trained ones do."""
+    """As squadxl.predict does it. Untrained weights cost what trained ones do."""
+    keep_freed_memory()
     blueprint, vectors = settings_of(f"model={model}").blueprint, WordVectors.random(300)
     member = TrainedModel(blueprint.build(300).eval(), blueprint, Vocabulary([]), vectors)
     examples = [Example("", "Who wrote the first of these books?", document)]

@@ -39,8 +39,11 @@ def add_threshold_option(parser: ArgumentParser) -> None:
 
 
 def load_reader(options: Namespace) -> "Reader":
-    from squadxl.inference.reader import Reader  # torch is slow to import; --help need not wait
+    # torch is slow to import; --help need not wait.
+    from squadxl.hardware import keep_freed_memory
+    from squadxl.inference.reader import Reader
 
+    keep_freed_memory()  # it is set for the whole process, so Reader leaves it to the commands
     return Reader.load(
         *options.runs, vectors=options.vectors, trust=options.trust, device=options.device
     )

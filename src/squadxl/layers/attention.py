@@ -51,9 +51,9 @@ class Attention(nn.Module):
         return self._fixed_scores(max_distance, query.dtype).to(query.dtype)[:, None, None, :]
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        sizes = [len(group.memory) for group in segments.groups]
+        parts = self.norm(states).split(segments.group_sizes)
         results = []
-        for rows, group in zip(self.norm(states).split(sizes), segments.groups, strict=True):
+        for rows, group in zip(parts, segments.groups, strict=True):
             memory = segments.remember(states, group)
             visible = torch.cat([self.norm(memory), rows], 1) if memory.shape[1] else rows
             results.append(self._read(rows, visible, group.relations, segments.max_distance))

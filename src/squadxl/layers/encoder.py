@@ -103,4 +103,10 @@ class _FeedForward(nn.Module):
         self.contract = nn.Linear(hidden_width, width, bias=False)
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
+        if torch.is_grad_enabled():
+            return self._transform(states)
+        # In answering, a group at a time: these are a long document's widest tensors.
+        return torch.cat([self._transform(rows) for rows in states.split(segments.group_sizes)])
+
+    def _transform(self, states: Rows) -> Rows:
         return self.contract(self.expand(self.norm(states)).relu())

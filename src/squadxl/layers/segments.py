@@ -46,6 +46,10 @@ class Segments:
     source: Int[Tensor, "rows columns"]  # into the flattened [prefix; text]
     target: Int[Tensor, "batch tokens"]  # into the flattened rows
 
+    @property
+    def group_sizes(self) -> list[int]:
+        return [len(group.memory) for group in self.groups]
+
     def split(
         self,
         text: Float[Tensor, "batch tokens width"],
