@@ -1,7 +1,6 @@
 """The same models as public implementations run them: packed LSTMs and a loop over segments."""
 
 from copy import deepcopy
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +8,6 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from squadxl.layers import BiLSTM, Encoder, Segments
 from squadxl.layers.hidden_dropout import HiddenDropout
-from squadxl.layers.segments import Group
 
 
 def plain_copy(model: nn.Module) -> nn.Module:
@@ -59,26 +57,6 @@ class LoopedEncoder(nn.Module):
             rows = (turn == number).nonzero()[:, 0]
             hidden = states[rows]
             for block, seen in zip(self.fast.blocks, past, strict=True):
-                hidden = block(hidden, _Turn.of(segments, rows, seen))
+                hidden = block(hidden, segments.turn(rows, seen))
             output = output.index_put((rows,), hidden)
         return self.fast.norm(output)
-
-
-@dataclass(frozen=True)
-class _Turn(Segments):
-    """Some rows of a batch, whose memory comes from what earlier turns have left in `seen`."""
-
-    rows: Tensor
-    seen: Tensor
-
-    @classmethod
-    def of(cls, segments: Segments, rows: Tensor, seen: Tensor) -> "_Turn":
-        first, last = segments.groups[0], segments.groups[-1]
-        group, offset = (first, 0) if rows[0] < len(first.memory) else (last, len(first.memory))
-        chosen = {name: getattr(segments, name)[rows] for name in ("mask", "positions")}
-        groups = (Group(*(each[rows - offset] for each in group)),)
-        return cls(**vars(segments) | chosen | {"groups": groups}, rows=rows, seen=seen)
-
-    def remember(self, rows: Tensor, group: Group) -> Tensor:
-        self.seen[self.rows] = rows.detach()
-        return self.seen.flatten(0, 1)[group.memory]

@@ -10,6 +10,8 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.configs import settings_of
 from benchmarks.measuring import in_fresh_process, peak_megabytes, print_header, print_row
 from squadxl.data.corpus import tokenize
@@ -83,14 +85,18 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--models", nargs="+", default=MODELS)
     parser.add_argument("--documents-only", action="store_true")
+    parser.add_argument("--passes", type=int, default=3, help="a document; the median is shown")
     options = parser.parse_args()
     print_header("Work", "Seconds", "At ten times", "Peak MB", "At ten times")
     if not options.documents_only:
         compare_files(options.file)
     documents = [in_fresh_process(document_of, options.file, n) for n in (10_000, 100_000)]
     for model in options.models:
-        costs = [in_fresh_process(answer_document, model, each) for each in documents]
-        compare(f"`{model}` on 10,000 tokens", *costs)
+        passes = [
+            [in_fresh_process(answer_document, model, each) for each in documents]
+            for _ in range(options.passes)
+        ]
+        compare(f"`{model}` on 10,000 tokens", *np.median(passes, axis=0))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 python -m benchmarks.training [--models txl bidaf] [--checkpointing] [overrides of squadxl.train]
 """
 
+import os
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
@@ -132,6 +133,7 @@ def measure(overrides: list[str], seconds: float) -> list[str]:
 
 
 def measure_plain(overrides: list[str], seconds: float) -> str:
+    os.environ["SQUADXL_KERNELS"] = "0"
     bench = Bench(overrides, plain=True)
     return f"{bench.rate(bench.update, seconds):.1f}"
 

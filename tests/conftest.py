@@ -2,6 +2,7 @@ import json
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from squadxl.data.demo import generate
 os.environ["OMP_NUM_THREADS"] = "1"  # for child processes
 os.environ["NO_PROXY"] = "127.0.0.1"
 os.environ.pop("SQUADXL_CACHE", None)
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache")  # for the kernels
 torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -30,6 +32,11 @@ def pytest_runtest_setup(item):
 def _seeded_in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
+
+
+@pytest.fixture(params=["kernels", "torch"])
+def on_both_paths(request, monkeypatch):
+    monkeypatch.setenv("SQUADXL_KERNELS", str(int(request.param == "kernels")))
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,8 @@ from support.building import batch_of, mixed_batch, small_model, words
 from squadxl.layers import RelativeAttention, Segmenter
 from squadxl.layers.segments import Prefix
 
+pytestmark = pytest.mark.usefixtures("on_both_paths")
+
 
 def sinusoid(distance, width):
     angles = [distance / 10_000 ** (channel / width) for channel in range(0, width, 2)]
@@ -192,7 +194,7 @@ def test_the_null_score_draws_on_every_segment(family, changed):
 @pytest.mark.parametrize("memory", [0, 9])
 def test_answering_a_long_document_in_groups_of_rows_changes_nothing(memory):
     model = small_model("txl", f"model.memory_length={memory}").eval()
-    batch = batch_of(("Where is w300 ?", words(500)), ("Who?", words(20)))
+    batch = batch_of(("Where is w300 ?", words(2500)), ("Who?", words(20)))
     at_once = model(batch).start[0]
     with torch.no_grad():
         torch.testing.assert_close(model(batch).start[0], at_once)

@@ -11,9 +11,13 @@ from squadxl.scoring.spans import log_probabilities
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_fast_path_equals_packed_lstms_and_a_loop_over_segments(family):
+def test_the_fast_path_equals_packed_lstms_and_a_loop_over_segments(
+    family, on_both_paths, monkeypatch
+):
     fast, batch, results = small_model(family).eval(), mixed_batch(), []
     for model in (fast, plain_copy(fast)):
+        if model is not fast:
+            monkeypatch.setenv("SQUADXL_KERNELS", "0")
         log_probs = torch.stack(log_probabilities(model(batch), batch.context.mask))
         log_probs[:, :, 3].sum().backward()
         gradients = {n.replace(".fast", ""): weight.grad for n, weight in model.named_parameters()}
@@ -27,6 +31,7 @@ def test_the_fast_path_equals_packed_lstms_and_a_loop_over_segments(family):
 def test_useful_flops_are_most_of_those_computed_and_never_more(family, monkeypatch):
     segments = ["model.segment_length=128"] * ("xl" in family)
     model = small_model(family, "model.width=128", *segments)
+    monkeypatch.setenv("SQUADXL_KERNELS", "0")
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM cannot be counted
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         model(batch_of((words(11), words(100))))

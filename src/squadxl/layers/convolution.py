@@ -4,6 +4,9 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from squadxl.kernels import library
+from squadxl.kernels.depthwise import convolve
+from squadxl.layers.norm import LayerNorm
 from squadxl.layers.segments import Segments
 
 
@@ -13,7 +16,7 @@ class SeparableConvolution(nn.Module):
     def __init__(self, *, width: int, kernel_size: int) -> None:
         super().__init__()
         self.kernel_size = kernel_size
-        self.norm = nn.LayerNorm(width)
+        self.norm = LayerNorm(width)
         # Two-dimensional, because channels-last kernels then read the rows as they lie.
         self.depthwise = nn.Conv2d(width, width, (1, kernel_size), groups=width, bias=False)
         self.pointwise = nn.Linear(width, width)
@@ -21,9 +24,14 @@ class SeparableConvolution(nn.Module):
     def forward(
         self, states: Float[Tensor, "rows columns width"], segments: Segments
     ) -> Float[Tensor, "rows columns width"]:
-        normed = self.norm(states) * segments.mask[:, :, None].to(states.dtype)
         behind = self.kernel_size - 1 if segments.causal else self.kernel_size // 2
-        weight, image = self.depthwise.weight, normed[:, None].permute(0, 3, 1, 2)
+        return self.pointwise(self._mix_along(self.norm(states), segments, behind)).relu()
+
+    def _mix_along(self, states: Tensor, segments: Segments, behind: int) -> Tensor:
+        weight = self.depthwise.weight
+        if library.can_run(states):
+            return convolve(states, weight.flatten(1), segments.mask.sum(1), behind)
+        masked = states * segments.mask[:, :, None].to(states.dtype)
+        image = masked[:, None].permute(0, 3, 1, 2)
         mixed = F.conv2d(image, weight, padding=(0, behind), groups=len(weight))
-        mixed = mixed.permute(0, 2, 3, 1).squeeze(1)[:, : states.shape[1]]
-        return self.pointwise(mixed).relu()
+        return mixed.permute(0, 2, 3, 1).squeeze(1)[:, : states.shape[1]]

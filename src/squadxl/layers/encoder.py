@@ -9,7 +9,10 @@ from torch.utils.checkpoint import checkpoint
 from squadxl.layers.attention import Attention, Rows
 from squadxl.layers.convolution import SeparableConvolution
 from squadxl.layers.hidden_dropout import HiddenDropout
+from squadxl.layers.norm import LayerNorm
 from squadxl.layers.segments import Segments
+
+_TOKENS_AT_ONCE = 2048
 
 
 class Encoder(nn.Module):
@@ -52,15 +55,32 @@ class Encoder(nn.Module):
             )
             for first in range(0, len(skip_rates), per_block)
         )
-        self.norm = nn.LayerNorm(width)
+        self.norm = LayerNorm(width)
         self.checkpointing = checkpointing
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
+        if (
+            states.is_cpu
+            and not torch.is_grad_enabled()
+            and segments.mask.numel() > 2 * _TOKENS_AT_ONCE
+        ):
+            return self._in_turns(states, segments)
         for block in self.blocks:
             if self.checkpointing and torch.is_grad_enabled():
                 states = checkpoint(block, states, segments, use_reentrant=False)
             else:
                 states = block(states, segments)
+        return self.norm(states)
+
+    def _in_turns(self, states: Rows, segments: Segments) -> Rows:
+        """A long document, a few rows at a time, so that its work stays in the cache."""
+        step = max(_TOKENS_AT_ONCE // states.shape[1], 1)
+        states, seen = states.clone(), torch.empty_like(states)
+        rows = torch.arange(len(states))
+        turns = [segments.turn(some, seen) for some in rows.split(step)]
+        for block in self.blocks:
+            for part, turn in zip(states.split(step), turns, strict=True):
+                part.copy_(block(part, turn))
         return self.norm(states)
 
 
@@ -98,15 +118,9 @@ class _Block(nn.Module):
 class _FeedForward(nn.Module):
     def __init__(self, width: int, hidden_width: int) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(width)
+        self.norm = LayerNorm(width)
         self.expand = nn.Linear(width, hidden_width, bias=False)
         self.contract = nn.Linear(hidden_width, width, bias=False)
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        if torch.is_grad_enabled():
-            return self._transform(states)
-        # In answering, a group at a time: these are a long document's widest tensors.
-        return torch.cat([self._transform(rows) for rows in states.split(segments.group_sizes)])
-
-    def _transform(self, states: Rows) -> Rows:
         return self.contract(self.expand(self.norm(states)).relu())

@@ -6,14 +6,14 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
+from squadxl.kernels import library, lstm
 from squadxl.layers.hidden_dropout import HiddenDropout
 
 
 class BiLSTM(nn.Module):
     """Two one-way LSTMs a layer, the second on each row reversed within its length.
 
-    That gives the numbers of packed sequences on the much faster padded kernel. `width` is that of
-    one direction. Dropout follows each layer. Outputs at padding are arbitrary.
+    `width` is that of one direction. Dropout follows each layer. Outputs at padding are arbitrary.
     """
 
     def __init__(
@@ -28,6 +28,17 @@ class BiLSTM(nn.Module):
     def forward(
         self, states: Float[Tensor, "batch tokens input"], mask: Bool[Tensor, "batch tokens"]
     ) -> Float[Tensor, "batch tokens output"]:
+        if not library.can_run(states):
+            return self._on_mirrored_rows(states, mask)
+        lengths = mask.sum(1)
+        for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
+            ahead = lstm.read(forwards, states, lengths, reverse=False)
+            behind = lstm.read(backwards, states, lengths, reverse=True)
+            states = self.dropout(torch.cat([ahead, behind], 2))
+        return states
+
+    def _on_mirrored_rows(self, states: Tensor, mask: Tensor) -> Tensor:
+        """The numbers of packed sequences, on torch's much faster padded kernel."""
         batch, tokens = mask.shape
         time = torch.arange(tokens, device=mask.device)[:, None]
         mirrored = torch.where(mask.T, mask.sum(1) - 1 - time, time)
@@ -41,12 +52,12 @@ class BiLSTM(nn.Module):
         return states.transpose(0, 1).contiguous()
 
 
-def _read(lstm: nn.Module, states: Tensor) -> Tensor:
+def _read(layer: nn.Module, states: Tensor) -> Tensor:
     if states.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
         # Autocast would hand cuDNN fp16 even here, where no loss scale protects small gradients.
         with torch.autocast("cuda", enabled=False):
-            return lstm(states.float())[0]
-    return lstm(states)[0]
+            return layer(states.float())[0]
+    return layer(states)[0]
 
 
 class _Mirror(torch.autograd.Function):

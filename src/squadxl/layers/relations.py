@@ -2,6 +2,7 @@
 
 Masks, distances and word matches are all folded into it, once for all layers. Attention then
 needs one look-up in a short table of scores, where each would cost a pass over all pairs.
+kernels/relations.h works the same out as it goes.
 
     HIDDEN                     the key is padding, or lies ahead under causal attention
     TO_PREFIX + match level    a text token looks at a prefix token

@@ -5,7 +5,8 @@ each of an example's rows has its own copy. A row's memory is the text just befo
 All first segments come before all later ones, so that they can skip the memory that they lack.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -18,19 +19,11 @@ from squadxl.ranges import Count, Size, checked
 
 # CPU kernels are compiled for each new shape, so rows come in few lengths.
 _ROW_MULTIPLE = 8
-_ROWS_AT_ONCE = 16
 
 
 class Prefix(NamedTuple):
     lengths: Int[Tensor, " batch"]  # on the CPU
     matches: Int[Tensor, "batch tokens prefix"]
-
-
-class Group(NamedTuple):
-    """Neighbouring rows that attend to as many keys: their memory, then their own columns."""
-
-    memory: Int[Tensor, "rows memory"]  # into the flattened rows
-    relations: Int[Tensor, "rows columns keys"]
 
 
 @dataclass(frozen=True)
@@ -39,16 +32,34 @@ class Segments:
 
     mask: Bool[Tensor, "rows columns"]
     positions: Int[Tensor, "rows columns"]  # within the prefix, or within the whole text
-    groups: tuple[Group, ...]
+    layout: Int[Tensor, "rows 5"]  # example, start, and the tokens in prefix, memory and segment
+    first_rows: int  # these have no memory
+    memory: Int[Tensor, "later_rows reach"]  # into the flattened rows
+    matches: Int[Tensor, "batch tokens prefix"] | None
     max_distance: int  # longer distances count as this one
     causal: bool
-    example: Int[Tensor, " rows"]
     source: Int[Tensor, "rows columns"]  # into the flattened [prefix; text]
     target: Int[Tensor, "batch tokens"]  # into the flattened rows
 
     @property
-    def group_sizes(self) -> list[int]:
-        return [len(group.memory) for group in self.groups]
+    def example(self) -> Int[Tensor, " rows"]:
+        return self.layout[:, 0]
+
+    @cached_property
+    def relations(self) -> tuple[Tensor, Tensor]:
+        """Of each query to each key, for the first rows and for the later ones."""
+        (_, start, lead, _, _), device = self.layout[:, :, None].unbind(1), self.mask.device
+        in_text = torch.arange(self.mask.shape[1], device=device) >= lead
+
+        def group(rows: slice, reach: int) -> Tensor:
+            past = start[rows] + torch.arange(-reach, 0, device=device)
+            own = Places(self.positions[rows], in_text[rows], self.mask[rows])
+            memory = Places(past, torch.ones_like(past).bool(), past >= 0)
+            example = self.example[rows]
+            return relate(own, memory, example, self.matches, self.causal, self.max_distance)
+
+        later = slice(self.first_rows, None)
+        return group(slice(self.first_rows), 0), group(later, self.memory.shape[1])
 
     def split(
         self,
@@ -62,10 +73,18 @@ class Segments:
         return _take(rows, self.target)
 
     def remember(
-        self, rows: Float[Tensor, "rows columns width"], group: Group
-    ) -> Float[Tensor, "group memory width"]:
-        """The memory of each row of the group, through which no gradient passes."""
-        return _take(rows.detach(), group.memory)
+        self, rows: Float[Tensor, "rows columns width"]
+    ) -> Float[Tensor, "later_rows reach width"]:
+        """The memory of each later row, through which no gradient passes."""
+        return _take(rows.detach(), self.memory)
+
+    def turn(self, rows: Int[Tensor, " some"], seen: Tensor) -> "Segments":
+        """Some rows, in rising order. Each turn leaves its states in `seen`, as memory."""
+        later = rows[rows >= self.first_rows] - self.first_rows
+        whole = {field.name: getattr(self, field.name) for field in fields(Segments)}
+        part = {name: whole[name][rows] for name in ("mask", "positions", "layout", "source")}
+        part |= {"first_rows": len(rows) - len(later), "memory": self.memory[later]}
+        return _Turn(**whole | part, rows=rows, seen=seen)
 
     def average(self, per_row: Float[Tensor, "rows width"]) -> Float[Tensor, "batch width"]:
         """The mean over each example's rows."""
@@ -73,6 +92,16 @@ class Segments:
         sums = stacked.new_zeros(len(self.target), stacked.shape[1])
         sums = sums.index_add(0, self.example, stacked)
         return (sums[:, :-1] / sums[:, -1:]).to(per_row.dtype)
+
+
+@dataclass(frozen=True)
+class _Turn(Segments):
+    rows: Tensor
+    seen: Tensor
+
+    def remember(self, rows: Tensor) -> Tensor:
+        self.seen[self.rows] = rows.detach().to(self.seen.dtype)
+        return _take(self.seen, self.memory)
 
 
 class Segmenter:
@@ -107,44 +136,28 @@ class Segmenter:
         prefix_width = 0 if prefix is None else prefix.matches.shape[2]
         lead = torch.zeros_like(lengths) if prefix is None else prefix.lengths
         cuts = _Cuts(lengths, lead, self.segment_length or tokens)
-        owner, start, column = (
-            cuts.example[:, None],
-            cuts.start[:, None],
-            torch.arange(cuts.columns),
-        )
+        owner, start = cuts.example[:, None], cuts.start[:, None]
+        column = torch.arange(cuts.columns)
 
-        in_text = column >= lead[owner]
+        size = cuts.size[owner].minimum(lengths[owner] - start).clamp(min=0)
+        in_text, real = column >= lead[owner], column < lead[owner] + size
         positions = torch.where(in_text, start + column - lead[owner], column)
-        real = ~in_text | (positions < (start + cuts.size[owner]).minimum(lengths[owner]))
         source = (owner * (prefix_width + tokens) + prefix_width * in_text + positions) * real
         reach = min(self.memory_length, _round_up(start.max()))
-        max_distance = min(self.max_distance, cuts.columns + reach)
+        past = start[batch:] + torch.arange(-reach, 0)
 
         def send(tensor: Tensor) -> Tensor:
             return tensor.to(mask.device, non_blocking=True)
 
-        places, example = Places(send(positions), send(in_text), send(real)), send(cuts.example)
-        matches = None if prefix is None else prefix.matches
-
-        def group(rows: slice, memory_length: int) -> Group:
-            past = start[rows] + torch.arange(-memory_length, 0)
-            memory = Places(send(past), send(torch.ones_like(past).bool()), send(past >= 0))
-            own = Places(*(each[rows] for each in places))
-            relations = relate(own, memory, example[rows], matches, self.causal, max_distance)
-            return Group(send(cuts.locate(owner[rows], past)), relations)
-
-        # In answering, a long document's rows attend a few at a time: their scores stay small.
-        rows, first_rows = len(example), batch if reach else 0
-        step = rows if torch.is_grad_enabled() else max(batch, _ROWS_AT_ONCE)
-        parts = [(slice(batch), 0)] if reach else []
-        parts += [(slice(at, at + step), reach) for at in range(first_rows, rows, step)]
         return Segments(
-            mask=places.real,
-            positions=places.positions,
-            groups=tuple(group(*part) for part in parts),
-            max_distance=max_distance,
+            mask=send(real),
+            positions=send(positions),
+            layout=send(torch.cat([owner, start, lead[owner], start.clamp(max=reach), size], 1)),
+            first_rows=batch,
+            memory=send(cuts.locate(owner[batch:], past)),
+            matches=None if prefix is None else prefix.matches.long().contiguous(),
+            max_distance=min(self.max_distance, cuts.columns + reach),
             causal=self.causal,
-            example=example,
             source=send(source),
             target=send(cuts.locate(torch.arange(batch)[:, None], torch.arange(tokens))),
         )

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from squadxl.kernels import library
+
 _PACKAGES = ("squadxl", "torch", "pytorch-lightning", "hydra-core", "spacy", "numpy")
 
 
@@ -22,6 +24,7 @@ def describe_machine(device: torch.device) -> dict[str, Any]:
             "system": f"{platform.system()} {platform.machine()}",
             "cpu": torch.cpu.get_capabilities().get("cpu_name"),
             "threads": torch.get_num_threads(),
+            "kernels": not on_gpu and library.can_run(torch.empty(0)),
             "gpu": torch.cuda.get_device_name(device) if on_gpu else None,
         },
     }

@@ -1,0 +1,93 @@
+"""Compiling the kernels for this processor, once, and calling them."""
+
+import ctypes
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from squadxl.errors import SquadxlError, first_line, note
+from squadxl.files import write_bytes
+
+_SOURCES = Path(__file__).parent
+_TYPES = {torch.float32: "float", torch.bfloat16: "bfloat16"}
+_FLAGS = ["-std=c++17", "-O3", "-march=native", "-fopenmp", "-ffp-contract=fast", "-fno-math-errno"]
+
+
+def can_run(tensor: Tensor) -> bool:
+    """Whether the kernels can take this tensor, and what autocast will make of it."""
+    if not tensor.is_cpu or tensor.dtype not in _TYPES or torch.compiler.is_compiling():
+        return False
+    if torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") not in _TYPES:
+        return False
+    return os.environ.get("SQUADXL_KERNELS") != "0" and load() is not None
+
+
+def call(name: str, dtype: torch.dtype, *fields: Tensor | int | None) -> None:
+    """`fields` are those of the kernel's struct, in its order."""
+    words = [_address(field) if isinstance(field, Tensor) else field or 0 for field in fields]
+    kernel = getattr(load(), f"{name}_{_TYPES[dtype]}")
+    if not kernel((ctypes.c_int64 * len(words))(*words), ctypes.c_int64(len(words))) & 0xFF:
+        raise TypeError(f"{name} does not have {len(words)} fields")
+
+
+def check_lengths(lengths: Tensor, states: Tensor) -> None:
+    """A kernel trusts them, and would read past a tensor's end."""
+    if len(lengths) != len(states) or bool((lengths > states.shape[1]).any()):
+        raise ValueError(f"The mask does not fit states of shape {list(states.shape)}")
+
+
+def _address(tensor: Tensor) -> int:
+    if not tensor.is_contiguous():
+        raise ValueError("A kernel was handed a tensor with gaps")
+    return tensor.data_ptr()
+
+
+@cache
+def load() -> ctypes.CDLL | None:
+    sources = sorted([*_SOURCES.glob("*.cpp"), *_SOURCES.glob("*.h")])
+    command = [*shlex.split(os.environ.get("CXX") or "g++"), *_FLAGS, "-shared", "-fPIC"]
+    # One home folder may serve a cluster's unlike processors.
+    machine = [platform.machine(), platform.libc_ver(), dict(torch.cpu.get_capabilities())]
+    key = repr([command, machine, [source.read_bytes() for source in sources]])
+    name = f"kernels-{hashlib.sha256(key.encode()).hexdigest()[:20]}.so"
+    with suppress(OSError):
+        return ctypes.CDLL(str(_cache_dir() / name))
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            built = Path(scratch) / name
+            _compile([*command, *(str(unit) for unit in sources if unit.suffix == ".cpp")], built)
+            with suppress(SquadxlError, OSError):  # a read-only home only costs a compile a start
+                write_bytes(_cache_dir() / name, built.read_bytes())
+                return ctypes.CDLL(str(_cache_dir() / name))
+            return ctypes.CDLL(str(built))
+    except OSError as error:
+        note(
+            f"The fast CPU kernels could not be built ({first_line(error)}), so the slower torch "
+            "layers run. Install g++ or name a compiler in CXX; SQUADXL_KERNELS=0 silences this."
+        )
+        return None
+
+
+def _compile(command: list[str], path: Path) -> None:
+    done = subprocess.run([*command, "-o", path], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise OSError(done.stderr or f"{command[0]} failed")
+
+
+def _cache_dir() -> Path:
+    """Never the data cache: that may be someone else's, and this holds code."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "squadxl")
+    try:
+        folder = folder.expanduser()
+    except RuntimeError as error:
+        raise OSError("no home folder") from error
+    return folder.absolute()

@@ -1,0 +1,127 @@
+// One direction of an LSTM, given the inputs' share of each gate. Each thread takes some rows
+// through all their steps. A row stops at its length, and is zero after it.
+#include "product.h"
+
+inline Floats sigmoid(Floats x) { return 1 / (1 + exponential(-x)); }
+inline Floats squash(Floats x) { return 2 * sigmoid(2 * x) - 1; }  // tanh
+
+template <class T>
+struct Lstm {
+  Index parts, batch, tokens, width, reverse;
+  const Index* lengths;
+  const float* weight;  // [(input, forget, candidate, output), width, width]
+  const float* bias;    // [4, width]
+  T* inputs;            // [batch, tokens, 4, width]; backward, their gradient
+  T* out;               // [batch, tokens, width]
+  T* gates;             // [batch, tokens, 4, width]; null if no gradient is needed
+  float* cells;         // [batch, tokens, width]; likewise
+  const T* d_out;
+  T* previous;    // the output of the step before, for the weight's gradient
+  float* d_bias;  // one for each part
+
+  Index token(Index row, Index step) const {
+    return row * tokens + (reverse ? lengths[row] - 1 - step : step);
+  }
+  Index first_row(Index part) const { return batch * part / parts; }
+  Index longest(Index part) const {
+    Index most = 0;
+    for (Index row = first_row(part); row < first_row(part + 1); row++)
+      most = std::max(most, lengths[row]);
+    return most;
+  }
+  void clear_padding(T* tensor, Index row, Index size) const {
+    clear(tensor + (row * tokens + lengths[row]) * size, (tokens - lengths[row]) * size);
+  }
+
+  void read_weights(const Scratch& to) const {  // each gate starts at a whole vector
+    for (Index n = 0; n < 4 * width; n++)
+      read(to[n / width * to.vectors * LANES + n % width], weight + n * width, width);
+  }
+
+  void forward(Index part) const {
+    const Index first = first_row(part), rows = first_row(part + 1) - first;
+    Scratch hidden(rows, width), cell(rows, width), biases(4, width), gate(4, width);
+    const Index padded = hidden.vectors * LANES, count = hidden.vectors;
+    Scratch weights(4 * padded, width), weight_t(width, 4 * padded), recurrent(rows, 4 * padded);
+    read_weights(weights);
+    transpose(weight_t, weights, 4 * padded);
+    for (Index g = 0; g < 4; g++) read(biases[g], bias + g * width, width);
+    for (Index step = 0, steps = longest(part); step < steps; step++) {
+      multiply(recurrent, plain(hidden), weight_t, rows, width, 4 * padded);
+      for (Index row = 0; row < rows; row++) {
+        if (step >= lengths[first + row]) continue;
+        const Index at = token(first + row, step);
+        prefetch(inputs + token(first + row, step + 1) * 4 * width, 4 * width);
+        for (Index g = 0; g < 4; g++) read(gate[g], inputs + (at * 4 + g) * width, width);
+        Floats *z = gate[0], *c = cell[row], *h = hidden[row];
+        const Floats *b = biases[0], *r = recurrent[row];
+        for (Index n = 0; n < 4 * count; n++) {
+          Floats sum = z[n] + b[n] + r[n];
+          z[n] = n >= 2 * count && n < 3 * count ? squash(sum) : sigmoid(sum);
+        }
+        for (Index n = 0; n < count; n++) {
+          c[n] = z[count + n] * c[n] + z[n] * z[2 * count + n];
+          h[n] = z[3 * count + n] * squash(c[n]);
+        }
+        write(out + at * width, hidden[row], width);
+        if (!gates) continue;
+        write(cells + at * width, cell[row], width);
+        for (Index g = 0; g < 4; g++) write(gates + (at * 4 + g) * width, gate[g], width);
+      }
+    }
+    for (Index row = first; row < first + rows; row++) clear_padding(out, row, width);
+  }
+
+  void backward(Index part) const {
+    const Index first = first_row(part), rows = first_row(part + 1) - first;
+    Scratch d_hidden(rows, width), d_cell(rows, width), gate(4, width), bias_sum(4, width);
+    Scratch cell(1, width), cell_before(1, width), from_above(1, width);
+    const Index padded = gate.vectors * LANES, count = gate.vectors;
+    Scratch weights(4 * padded, width), d_gates(rows, 4 * padded);
+    read_weights(weights);
+
+    for (Index step = longest(part) - 1; step >= 0; step--) {
+      for (Index row = 0; row < rows; row++) {
+        if (step >= lengths[first + row]) continue;
+        const Index at = token(first + row, step), before = token(first + row, step - 1);
+        prefetch(gates + before * 4 * width, 4 * width);
+        prefetch(d_out + before * width, width);
+        prefetch(cells + token(first + row, step - 2) * width, width);
+        prefetch(out + token(first + row, step - 2) * width, width);
+        for (Index g = 0; g < 4; g++) read(gate[g], gates + (at * 4 + g) * width, width);
+        read(from_above[0], d_out + at * width, width);
+        read(cell[0], cells + at * width, width);
+        if (step) {
+          read(cell_before[0], cells + before * width, width);
+          std::copy_n(out + before * width, width, previous + at * width);
+        } else {
+          clear(cell_before[0], count);
+          clear(previous + at * width, width);
+        }
+        Floats *z = gate[0], *d_z = d_gates[row], *d_c = d_cell[row];
+        for (Index n = 0; n < count; n++) {
+          Floats in = z[n], forget = z[count + n], candidate = z[2 * count + n];
+          Floats shown = z[3 * count + n], squashed = squash(cell[0][n]);
+          Floats d_h = d_hidden[row][n] + from_above[0][n];
+          Floats d = d_c[n] + d_h * shown * (1 - squashed * squashed);
+          d_z[n] = d * candidate * in * (1 - in);
+          d_z[count + n] = d * cell_before[0][n] * forget * (1 - forget);
+          d_z[2 * count + n] = d * in * (1 - candidate * candidate);
+          d_z[3 * count + n] = d_h * squashed * shown * (1 - shown);
+          d_c[n] = d * forget;
+        }
+        for (Index n = 0; n < 4 * count; n++) bias_sum[0][n] += d_z[n];
+        for (Index g = 0; g < 4; g++)
+          write(inputs + (at * 4 + g) * width, d_z + g * count, width);
+      }
+      multiply(d_hidden, plain(d_gates), weights, rows, 3 * padded + width, width);
+    }
+    for (Index g = 0; g < 4; g++) write(d_bias + (part * 4 + g) * width, bias_sum[g], width);
+    for (Index row = first; row < first + rows; row++) {
+      clear_padding(inputs, row, 4 * width);
+      clear_padding(previous, row, width);
+    }
+  }
+};
+
+EXPORT(Lstm)

@@ -1,0 +1,152 @@
+"""The fused CPU kernels against their twins in torch, on sizes that leave partial vectors."""
+
+import platform
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from support.building import mixed_batch, small_model
+
+from squadxl.hardware import has_fast_bf16
+from squadxl.kernels import library
+from squadxl.layers import AbsoluteAttention, BiLSTM, RelativeAttention, Segmenter
+from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.norm import LayerNorm
+from squadxl.layers.segments import Prefix
+
+pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+COMPILERS = ["g++"] + ["g++ -mno-avx512f", "g++ -mno-avx"] * (platform.machine() == "x86_64")
+
+
+@pytest.fixture
+def compile_with(monkeypatch):
+    def use(compiler):
+        monkeypatch.setenv("CXX", compiler)
+        library.load.cache_clear()
+
+    yield use
+    library.load.cache_clear()
+    torch.set_num_threads(1)
+
+
+def random_text(draw, width):
+    lengths = torch.tensor([draw.choice([0, 1, draw.randint(2, 90)]) for _ in range(3)] + [40])
+    mask = torch.arange(int(lengths.max()) + draw.randint(0, 3)) < lengths[:, None]
+    return torch.randn(*mask.shape, width), mask, lengths
+
+
+def random_rows(draw, width):
+    text, mask, lengths = random_text(draw, width)
+    segmenter = Segmenter(
+        segment_length=draw.choice([None, 7, 33]),
+        memory_length=draw.choice([0, 5, 50]),
+        max_distance=draw.choice([1, 8, 21, 200]),
+        causal=draw.random() < 0.3,
+    )
+    lead = draw.choice([0, 3, 19])
+    prefix = Prefix(torch.randint(lead + 1, (4,)), torch.randint(3, (*mask.shape, lead)))
+    segments = segmenter(mask, lengths, prefix if lead else None)
+    return segments.split(text, torch.randn(4, lead, width)), segments
+
+
+def attention(draw):
+    heads = draw.randint(1, 3)
+    width = heads * draw.choice([5, 16, 35])
+    layer = draw.choice([RelativeAttention] * 3 + [AbsoluteAttention])(width=width, heads=heads)
+    rows, segments = random_rows(draw, width)
+    return layer, rows, [segments], segments.mask
+
+
+def convolution(draw):
+    width = draw.choice([5, 32, 37])
+    rows, segments = random_rows(draw, width)
+    layer = SeparableConvolution(width=width, kernel_size=draw.randint(1, 7))
+    layer.pointwise.bias.data += 6  # off ReLU's corner, where rounding would flip a gradient
+    return layer, rows, [segments], segments.mask
+
+
+def lstm(draw):
+    text, mask, _ = random_text(draw, 6)
+    return BiLSTM(input_width=6, width=draw.choice([3, 16, 21]), depth=2), text, [mask], mask
+
+
+def norm(draw):
+    width = draw.choice([5, 32, 77])
+    text, mask, _ = random_text(draw, width)
+    return LayerNorm(width), text + 3, [], mask
+
+
+def outcome(layer, states, others, mask, dtype=torch.float32):
+    """The output at real tokens, and every gradient."""
+    states = states.to(dtype).requires_grad_()
+    with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+        output = layer(states, *others)[mask].float()
+    probe = torch.randn(output.shape, generator=torch.Generator().manual_seed(0))
+    return [output, *torch.autograd.grad(output, [states, *layer.parameters()], probe)]
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("make", [attention, convolution, lstm, norm])
+def test_a_kernel_equals_its_twin(make, compiler, compile_with, monkeypatch):
+    compile_with(compiler)
+    assert library.load() is not None
+    for seed in range(25):
+        layer, *inputs = make(random.Random(seed))
+        for weight in layer.parameters():
+            weight.data += 0.1 * torch.randn_like(weight)
+        torch.set_num_threads(1)
+        monkeypatch.setenv("SQUADXL_KERNELS", "0")
+        expected = outcome(layer, *inputs)
+        monkeypatch.delenv("SQUADXL_KERNELS")
+        torch.set_num_threads(3 if seed % 8 == 0 else 1)
+        tolerances = {torch.float32: 2e-5} | (
+            {torch.bfloat16: 0.05} if has_fast_bf16("cpu") else {}
+        )
+        for dtype, tolerance in tolerances.items():
+            for found, right in zip(outcome(layer, *inputs, dtype), expected, strict=True):
+                assert (found - right).norm() <= tolerance * (right.norm() + 1), (seed, dtype)
+
+
+@pytest.mark.parametrize("make", [attention, convolution, lstm, norm])
+def test_several_threads_repeat_bit_for_bit(make, compile_with):
+    torch.set_num_threads(2)
+    case = make(random.Random(1))
+    torch.testing.assert_close(outcome(*case), outcome(*case), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("make", [attention, convolution, lstm, norm])
+def test_a_diverged_weight_is_not_hidden(make):
+    layer, *inputs = make(random.Random(1))
+    next(layer.parameters()).data.fill_(torch.nan)
+    assert outcome(layer, *inputs)[0].isnan().any()
+
+
+def test_a_mask_longer_than_the_states_is_refused():
+    with pytest.raises(ValueError, match="mask does not fit"):
+        library.check_lengths(torch.tensor([5]), torch.zeros(1, 4, 2))
+
+
+@pytest.mark.parametrize("compiler", ["no-such-compiler", "g++ --no-such-flag"])
+def test_without_a_compiler_the_answer_is_the_same(compiler, compile_with, capsys):
+    model, batch = small_model("txl").eval(), mixed_batch()
+    expected = model(batch).start[0, :30]
+    compile_with(compiler)
+    torch.testing.assert_close(model(batch).start[0, :30], expected, atol=1e-4, rtol=1e-4)
+    message = capsys.readouterr().err
+    assert message.count("Install g++") == 1
+    assert "no-such" in message
+
+
+def test_a_damaged_or_unwritable_cache_still_gives_kernels(compile_with, monkeypatch, tmp_path):
+    built = library.load()._name
+    damaged = tmp_path / "damaged" / "squadxl" / Path(built).name
+    damaged.parent.mkdir(parents=True)
+    damaged.write_text("cut short")
+    (tmp_path / "a file").touch()
+    monkeypatch.setattr(library, "_compile", lambda _, path: shutil.copy(built, path))
+    for home in ("damaged", "a file"):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / home))
+        library.load.cache_clear()
+        assert library.load() is not None
