@@ -3,5 +3,5 @@
 if __name__ == "__main__":
     raise SystemExit(
         "Run python -m squadxl.COMMAND --help, where COMMAND is train, evaluate, predict, export, "
-        "score or check."
+        "score, check or report."
     )

@@ -1,6 +1,7 @@
 """Scoring a model's predictions for a labelled file."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,9 @@ from squadxl.data.examples import Example
 from squadxl.files import write_json, write_text
 from squadxl.inference.predictor import Prediction
 from squadxl.scoring.official import best_threshold_scores, official_scores, overlap, percent
+
+_QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|when|where|which|whom|whose|who|why)\b")
+_SAME_KIND = {"how much": "how many", "whom": "who", "whose": "who"}
 
 
 @dataclass(frozen=True)
@@ -53,4 +57,18 @@ class Evaluation:
             **overlap(answer.text, example.golds)._asdict(),
             "forced_f1": overlap(answer.forced_text, example.golds).f1 if example.golds else None,
             "nll": nll,
+            "paragraph": self._paragraphs[example.context],
+            "question_word": _question_word(example.question),
+            "answer_words": len(example.golds[0].split()) if example.golds else 0,
+            "context_words": len(example.context.split()),
         }
+
+    @cached_property
+    def _paragraphs(self) -> dict[str, int]:
+        contexts = dict.fromkeys(example.context for example in self.examples)
+        return {context: number for number, context in enumerate(contexts)}
+
+
+def _question_word(question: str) -> str:
+    found = _QUESTION_WORD.search(question.lower())
+    return _SAME_KIND.get(found[0], found[0]) if found else "other"

@@ -6,7 +6,7 @@ from typing import Any
 
 from squadxl.errors import SquadxlError, first_line
 
-VERSIONS = {"run": 1, "checkpoint": 1, "export": 1}
+VERSIONS = {"run": 1, "checkpoint": 1, "export": 1, "scores": 1}
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -15,6 +15,8 @@ def stamp(kind: str) -> dict[str, Any]:
 
 def check_stamp(stored: object, kind: str, path: Path) -> dict[str, Any]:
     if not isinstance(stored, dict) or stored.get("format") != f"squadxl {kind}":
+        if kind == "scores":
+            raise SquadxlError(f"{path} does not hold a run's scores. Give it another name.")
         raise SquadxlError(f"{path} is not a squadxl {kind}. Give a run, checkpoint or export.")
     version = stored.get("format_version")
     if not isinstance(version, int) or version < 1:

@@ -16,7 +16,7 @@ _NOT_THE_RECIPE = {
     "trainer.checkpoint_minutes",
     "trainer.enable_progress_bar",
 }
-_NO_DROPOUT = "squadxl.layers.NoDropout"
+NO_DROPOUT = "squadxl.layers.NoDropout"
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -32,7 +32,7 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def recipe(config: dict[str, Any]) -> dict[str, Any]:
     """Flat, and equal for two configs that would train the same thing."""
     if _drops_nothing(config["dropout"]):
-        config = {**config, "dropout": {"_target_": _NO_DROPOUT}}
+        config = {**config, "dropout": {"_target_": NO_DROPOUT}}
     flat = {key: value for key, value in flatten(config).items() if key not in _NOT_THE_RECIPE}
     if flat.get("trainer.max_steps") not in (None, -1):
         flat.pop("trainer.max_epochs", None)
@@ -47,4 +47,4 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tupl
 def _drops_nothing(dropout: dict[str, Any]) -> bool:
     target = str(dropout.get("_target_"))
     rates = [value for key, value in dropout.items() if key != "_target_"]
-    return target == _NO_DROPOUT or (target.startswith("squadxl.") and not any(rates))
+    return target == NO_DROPOUT or (target.startswith("squadxl.") and not any(rates))

@@ -1,0 +1,153 @@
+"""Differences between settings, with intervals that count seeds and dev paragraphs.
+
+Runs are paired by seed and by question. A table of differences, seeds by paragraphs, then has three
+kinds of noise: a seed's, a paragraph's, and what is left. Mean squares estimate them, as in a
+two-way analysis of variance. The questions of a paragraph rise and fall together, so it is the
+paragraph that is counted as sampled.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+ALPHA = 0.05
+POWER = 0.8
+MOST_SEEDS = 1000
+
+
+class Estimate(Protocol):
+    @property
+    def value(self) -> float: ...
+    @property
+    def seeds(self) -> int: ...
+    @property
+    def interval(self) -> tuple[float, float]: ...
+    @property
+    def p_value(self) -> float: ...
+    def seeds_needed(self) -> int | None: ...
+
+
+@dataclass(frozen=True)
+class Effect:
+    sums: np.ndarray  # [seeds, paragraphs]: of the differences on each paragraph's questions
+    counts: np.ndarray  # [paragraphs]: of those questions
+
+    def plus(self, other: "Effect", times: float = 1) -> "Effect":
+        return Effect(self.sums + times * other.sums, self.counts)
+
+    @property
+    def seeds(self) -> int:
+        return len(self.sums)
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.sums.mean(0).sum() / self.counts.sum())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """95%. With one seed it covers the choice of paragraphs alone."""
+        error, freedom = self._error(self.seeds)
+        reach = error * float(special.stdtrit(freedom, 1 - ALPHA / 2))
+        return self.value - reach, self.value + reach
+
+    @property
+    def p_value(self) -> float:
+        error, freedom = self._error(self.seeds)
+        if error == 0:
+            return float(self.value == 0)
+        return 2 * float(special.stdtr(freedom, -abs(self.value) / error))
+
+    def seeds_needed(self) -> int | None:
+        """To find an effect of this size four times in five. None if no number of seeds would."""
+        for seeds in range(self.seeds + 1, MOST_SEEDS + 1):
+            error, freedom = self._error(seeds)
+            if abs(self.value) > error * special.stdtrit(freedom, [1 - ALPHA / 2, POWER]).sum():
+                return seeds
+        return None
+
+    @cached_property
+    def _variances(self) -> tuple[float, float]:
+        """Of one seed's score on these paragraphs, and of the choice of paragraphs."""
+        counted = self.counts > 0
+        sums, counts = self.sums[:, counted], self.counts[counted]
+        seeds, paragraphs = sums.shape
+        by_seed = sums.sum(1) / counts.sum()
+        if paragraphs < 2:
+            return 0.0, math.inf
+        # A score is a ratio of sums, so these are each paragraph's pull on it.
+        pulls = (sums - by_seed[:, None] * counts) / counts.mean()
+        of_paragraphs = float(pulls.mean(0).var(ddof=1)) / paragraphs
+        if seeds < 2:
+            return 0.0, of_paragraphs
+        left = float(pulls.var(0, ddof=1).sum()) / (paragraphs - 1) / paragraphs
+        return float(by_seed.var(ddof=1)), max(of_paragraphs - left / seeds, 0.0)
+
+    def _error(self, seeds: int) -> tuple[float, float]:
+        """The standard error with this many seeds, and its degrees of freedom."""
+        of_seed, of_paragraphs = self._variances
+        of_seeds, paragraphs = of_seed / seeds, max(int((self.counts > 0).sum()) - 1, 1)
+        if of_seeds == 0 or of_paragraphs == math.inf:
+            return math.sqrt(of_paragraphs), paragraphs
+        # Satterthwaite's rule trusts a few seeds too much when they happen to agree. So it is given
+        # the upper quartile of what their variance could be.
+        cautious = of_seeds * (seeds - 1) / special.chdtri(seeds - 1, 0.75)
+        share = cautious / (cautious + of_paragraphs)
+        freedom = 1 / (share**2 / (seeds - 1) + (1 - share) ** 2 / paragraphs)
+        return math.sqrt(of_seeds + of_paragraphs), float(freedom)
+
+
+@dataclass(frozen=True)
+class SizeDifference:
+    """|first| - |second|. It is not zero just when neither their sum nor their difference is."""
+
+    first: Effect
+    second: Effect
+
+    @cached_property
+    def _both(self) -> list[Effect]:
+        return [self.first.plus(self.second, sign) for sign in (1, -1)]
+
+    @property
+    def seeds(self) -> int:
+        return self.first.seeds
+
+    @property
+    def value(self) -> float:
+        return abs(self.first.value) - abs(self.second.value)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        # |a| - |b| = max(min(a + b, a - b), -max(a + b, a - b)), whatever the signs.
+        lows, highs = zip(*(each.interval for each in self._both), strict=True)
+        return max(min(lows), -max(highs)), max(min(highs), -max(lows))
+
+    @property
+    def p_value(self) -> float:
+        return max(each.p_value for each in self._both)
+
+    def seeds_needed(self) -> int | None:
+        needed = [each.seeds_needed() for each in self._both]
+        return None if None in needed else max(filter(None, needed))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected so that the chance of any false finding among them stays at most ALPHA."""
+    order = np.argsort(p_values)
+    rising = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return rising.clip(max=1)[np.argsort(order)].tolist()
+
+
+def verdict(estimate: Estimate, corrected_p: float, above: str, below: str) -> str:
+    low, high = estimate.interval
+    if low <= 0 <= high:
+        return "inconclusive" + "; seed noise is unknown" * (estimate.seeds < 2)
+    if estimate.seeds < 2:
+        return "seed noise is unknown"
+    if corrected_p >= ALPHA:
+        return "inconclusive after correction"
+    return above if estimate.value > 0 else below

@@ -1,0 +1,64 @@
+"""A report's files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from squadxl.data.writing import write_csv
+from squadxl.errors import SquadxlError
+from squadxl.files import write_bytes, write_text
+from squadxl.runs.outputs import check_outputs
+from squadxl.study.collecting import Collection, setting_key
+from squadxl.study.document import Block, Figure
+from squadxl.study.grouping import group_by, group_seeds, show_value, unnamed_differences
+from squadxl.study.page import page
+from squadxl.study.scores import SUFFIX, Scores
+from squadxl.study.text_formats import markdown
+
+
+def write_report(folder: Path, blocks: Sequence[Block], collection: Collection) -> None:
+    figures = {folder / f"{b.name}.svg": b.svg for b in blocks if isinstance(b, Figure)}
+    texts = {folder / "report.md": markdown(blocks), folder / "report.html": page(blocks)}
+    check_outputs([*figures, *texts, folder / "runs.csv"], [])
+    for path, svg in figures.items():
+        write_bytes(path, svg)
+    for path, text in texts.items():
+        write_text(path, text)
+    rows = _rows(collection)
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    write_csv(folder / "runs.csv", header, [[row.get(key) for key in header] for row in rows])
+
+
+def keep_scores(folder: Path, runs: Sequence[Scores]) -> None:
+    paths = {folder / f"{run.name}{SUFFIX}": run for run in runs}
+    for path, run in paths.items():
+        if path.exists() and _identity(Scores.load(path)) != _identity(run):
+            raise SquadxlError(f"{path} holds another run's scores. Choose another --keep folder.")
+    for path, run in paths.items():
+        run.save(path)
+
+
+def _identity(run: Scores) -> tuple[object, ...]:
+    return run.dev, run.seed, setting_key(run), run.metrics
+
+
+def _rows(collection: Collection) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+    for runs in group_by(collection.runs, lambda run: run.dev).values():
+        settings = group_seeds(runs)
+        keys = [*settings[0].named_by, *unnamed_differences(settings)]
+        for setting in settings:
+            values = {key: _cell(setting.values[key]) for key in keys if key in setting.values}
+            rows += [
+                {"run": run.name, "status": "finished", "setting": setting.name, "seed": run.seed}
+                | run.metrics
+                | run.model_dump(include={"examples", "seconds", "parameters", "dev"})
+                | values
+                for run in setting.runs.values()
+            ]
+    left_out = collection.left_out
+    return rows + [{"run": r.name, "status": r.status, "reason": r.reason} for r in left_out]
+
+
+def _cell(value: object) -> object:
+    return value if type(value) in (int, float) else show_value(value)

@@ -1,0 +1,247 @@
+import csv
+import json
+import re
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from support.made_up_runs import MARKUP, write_dev, write_grid, write_run
+from support.running import hydra_main, read, refusal, snapshot
+
+from squadxl import report
+from squadxl.study.scores import MEASURES, Scores
+
+
+@pytest.fixture(scope="module")
+def dev(tmp_path_factory):
+    return write_dev(tmp_path_factory.mktemp("dev") / "dev.json")
+
+
+@pytest.fixture(scope="module")
+def grid(dev, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grid")
+    write_grid(folder, dev)
+    return folder
+
+
+def printed(capsys, *arguments):
+    capsys.readouterr()
+    report.main([str(each) for each in arguments])
+    return capsys.readouterr().out
+
+
+def row(output, section, name):
+    lines = output[output.index(f"{section}\n") :].splitlines()
+    return next(cells for line in lines if (cells := re.split(r"  +", line))[0] == name)
+
+
+def numbers(cell):
+    return [float(each) for each in re.findall(r"[-+]?\d+\.?\d*", cell)]
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
+
+
+def two_settings(dev, seeds=(0, 1, 2), other="txl", chance=0.8):
+    for seed in seeds:
+        write_run(Path(f"runs/a{seed}"), dev, 0.4, seed)
+        write_run(Path(f"runs/b{seed}"), dev, chance, seed, other)
+
+
+def test_a_real_sweep_is_reported(tiny, capsys):
+    grid = ["dropout=none,discrete", "seed=0,1", "trainer.max_steps=4", "hydra.sweep.dir=sweep"]
+    hydra_main("-m", *tiny, *grid)
+    output = printed(capsys, "sweep", "--out", "out", "--keep", "kept")
+    assert "inconclusive" in row(output, "Effects", "dropout=discrete dropout.p=0.1")[4]
+    for line in rows_of("out/runs.csv"):
+        metrics = read(f"sweep/{line['run']}/metrics.json")
+        kept = Scores.load(Path(f"kept/{line['run']}.scores.json"))
+        for key in MEASURES:
+            totals = kept.paragraphs[key]
+            assert float(line[key]) == metrics[key]
+            assert sum(totals.sums) / sum(totals.counts) == pytest.approx(metrics[key], abs=1e-3)
+        assert len(kept.paragraphs["f1"].sums) == 5
+
+
+def test_seeds_are_grouped_and_settings_named_by_what_differs(grid, capsys):
+    output = printed(capsys, grid)
+    scores = [read(path)["f1"] for path in grid.glob("0.1-txl-discrete-0.3-*/metrics.json")]
+    cells = row(output, "Scores", "data.fraction=0.1 model=txl dropout=discrete dropout.p=0.3")
+    assert cells[1] == "4"
+    assert cells[3] == f"{np.mean(scores):.1f} ± {np.std(scores, ddof=1):.1f}"
+    assert "along with the named ones: model.width." in output
+
+
+def test_the_planted_effects_are_found_at_each_size(grid, capsys):
+    output, section = printed(capsys, grid), "Dropout against architecture"
+    for size, gain, winner in (("0.1", 25, "dropout"), ("1", 0, "architecture")):
+        cells = row(output, section, f"data.fraction={size} dropout=discrete dropout.p=0.3")
+        for cell, truth in zip(cells[2:6], (gain, 10, 0, gain - 10), strict=True):
+            assert numbers(cell)[0] == pytest.approx(truth, abs=5)
+            assert cell.endswith("*") == (truth != 0)
+        assert cells[6] == winner
+    assert row(output, "Effects", "data.fraction=1 model=txl dropout=none")[4] == "better"
+    unchanged = "data.fraction=1 model=bidaf dropout=discrete dropout.p=0.1"
+    assert row(output, "Effects", unchanged)[4] == "inconclusive"
+
+
+def test_the_interaction_is_the_second_models_extra_gain(dev, capsys):
+    for model, dropout, seed in np.ndindex(2, 2, 3):
+        names = (("bidaf", "txl")[model], ("none", "locked")[dropout])
+        write_run(
+            Path(f"runs/{model}{dropout}{seed}"), dev, 0.3 + 0.4 * model * dropout, seed, *names
+        )
+    cells = row(printed(capsys, "runs"), "against architecture", "dropout=locked dropout.p=0.1")
+    assert [numbers(cell)[0] for cell in cells[2:5]] == pytest.approx([20, 20, 40], abs=6)
+
+
+def test_the_baseline_and_the_measure_can_be_chosen(dev, capsys):
+    two_settings(dev)
+    cells = row(printed(capsys, "runs", "--baseline", "model=txl"), "Effects", "model=bidaf")
+    assert (numbers(cells[2])[0] < -30, cells[4]) == (True, "worse")
+    cells = row(printed(capsys, "runs", "--measure", "nll"), "Effects", "model=txl")
+    assert (numbers(cells[2])[0] < -1, cells[4]) == (True, "better")
+    message = refusal(capsys, report.main, ["runs", "--baseline", "model=bert"])
+    assert "model=bert" in message and "model=txl" in message
+
+
+def test_only_shared_seeds_are_paired(dev, capsys):
+    two_settings(dev, seeds=[0])
+    write_run(Path("runs/a1"), dev, 0.0, 1)
+    write_run(Path("runs/c"), dev, 0.5, 7, "qanet")
+    output = printed(capsys, "runs", "--out", "out")
+    cells = row(output, "Effects", "model=txl")
+    difference = read("runs/b0/metrics.json")["f1"] - read("runs/a0/metrics.json")["f1"]
+    assert numbers(cells[2])[0] == round(difference, 1)
+    assert (cells[1], cells[4]) == ("1", "seed noise is unknown")
+    assert "no shared seed" in row(output, "Effects", "model=qanet")[4]
+
+
+def test_broken_and_repeated_runs_are_listed_and_change_no_figure(dev, capsys):
+    two_settings(dev)
+    before = printed(capsys, "runs")
+    bad = {name: write_run(Path("runs", name), dev, 0, 9) for name in ("v", "w", "x", "y", "z")}
+    bad["v"].update_record(format_version=2)
+    bad["w"].set_status("failed", "The loss turned NaN")
+    bad["x"].set_status("running")
+    Path("runs/y/config.yaml").write_text("{}")
+    Path("runs/z/questions.jsonl").write_text(
+        Path("runs/z/questions.jsonl").read_text().split("\n")[0]
+    )
+    write_run(Path("runs/zero"), dev, 0, 1, dropout="discrete", p=0)
+    Path("runs/loop").symlink_to(".")
+    after = printed(capsys, "runs", "runs/a0", "--out", "out")
+    assert after.startswith(before)
+    statuses = {line["run"]: line["status"] for line in rows_of("out/runs.csv") if not line["f1"]}
+    unreadable = dict.fromkeys("vyz", "unreadable")
+    assert statuses == {"w": "failed", "x": "stopped", "zero": "duplicate", **unreadable}
+    assert "The loss turned NaN" in after and "Upgrade squadxl" in after
+
+
+def test_other_dev_sets_are_not_compared(dev, capsys):
+    write_run(Path("runs/a"), dev, 0.4, 0)
+    write_run(Path("runs/b"), write_dev(Path("other.json"), 7), 0.8, 0, "txl")
+    output = printed(capsys, "runs", "--out", "out")
+    assert "2 dev sets" in output and "Effects" not in output
+    assert {path.name for path in Path("out").glob("*.svg")} == {"curves-1.svg", "curves-2.svg"}
+
+
+def test_runs_in_another_precision_are_not_seeds_of_one_setting(dev, capsys):
+    write_run(Path("runs/a"), dev, 0.4, 0)
+    run = write_run(Path("runs/b"), dev, 0.4, 1)
+    run.update_record(starts=[run.record()["starts"][0] | {"precision": "bf16-mixed"}])
+    assert row(printed(capsys, "runs"), "Scores", "trainer.precision=bf16-mixed")[1] == "1"
+
+
+def test_nothing_to_report_is_refused(dev, capsys):
+    assert "nowhere holds no run" in refusal(capsys, report.main, ["nowhere"])
+    write_run(Path("runs/a"), dev, 0.4, 0).set_status("stopped")
+    assert "None of these runs has finished" in refusal(capsys, report.main, ["runs"])
+
+
+def test_kept_scores_give_the_same_report_and_hold_no_text(grid, dev, capsys):
+    before = snapshot(grid)
+    first = printed(capsys, grid, "--keep", "kept", "--out", "one")
+    assert printed(capsys, "kept", "--out", "two") == first
+    plots = {path.stem for path in Path("one").glob("*.svg")}
+    assert plots == {"effects", "dropout-and-architecture", "curves", "rates", "sizes"}
+    for name in ("runs.csv", *(f"{plot}.svg" for plot in plots)):
+        assert Path("one", name).read_bytes() == Path("two", name).read_bytes()
+    assert not any("Ada" in path.read_text() for path in Path("kept").iterdir())
+    assert snapshot(grid) == before
+
+    write_run(Path("runs/1.0-txl-none-0.1-0"), dev, 0.1, 0)
+    assert "another run's scores" in refusal(capsys, report.main, ["runs", "--keep", "kept"])
+
+
+def test_kinds_of_question_are_scored_apart(dev):
+    scores = Scores.of(write_run(Path("run"), dev, 0.5, 0), "run")
+    rows = [json.loads(line) for line in Path("run/questions.jsonl").read_text().splitlines()]
+    kinds = {
+        ("question word", "how many"): lambda e: e.question.startswith("How many"),
+        ("answer length", "no answer"): lambda e: not e.answers,
+        ("answer length", "2 to 3"): lambda e: e.answers,
+        ("context length", "100 to 149"): lambda e: 100 <= len(e.context.split()) <= 149,
+    }
+    for (aspect, kind), belongs in kinds.items():
+        inside = [100 * r["f1"] for r, e in zip(rows, dev.examples, strict=True) if belongs(e)]
+        found = scores.slices[aspect][kind]
+        assert (found.questions, found.means["f1"]) == (len(inside), round(np.mean(inside), 3))
+
+
+def test_passages_come_from_the_dev_file_wherever_it_is(capsys):
+    two_settings(write_dev(Path("dev.json")))
+    shutil.move("dev.json", "moved.json")
+    printed(capsys, "runs", "--out", "out")
+    assert "--dev" in Path("out/report.html").read_text()
+    printed(capsys, "runs", "--out", "out", "--dev", "moved.json", "--measure", "forced_f1")
+    better = Path("out/report.html").read_text().split("Where model=txl does better")[1]
+    first = better[: better.index("</table>")]
+    assert "<mark>Ada Lovelace</mark>" in first
+    assert re.search(r"model=txl</td><td[^>]*>Ada Lovelace \(3 of 3\)", first)
+    assert re.search(r"model=bidaf</td><td[^>]*>Bo \(3 of 3\)", first)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_markup_stays_text_everywhere(dev, capsys):
+    two_settings(dev, other=MARKUP)
+    write_run(Path("runs/=1+1<img src=x>\x1b[2J"), dev, 0, 5).set_status("failed", f"@{MARKUP}")
+    assert "\x1b" not in printed(capsys, "runs", "--out", "out")
+
+    page = Page(Path("out/report.html"))
+    assert "script" not in page.tags
+    assert all(address.startswith(("#", "data:")) for address in page.addresses)
+    assert f"model={MARKUP}" in page.text and f" {MARKUP} " in page.text
+
+    before, rest = Path("out/report.md").read_text().split("```latex")
+    latex, after = rest.split("```")
+    assert r"\textbar{} \$x\textasciicircum{}2\$ \textbackslash{}input\{f\} 5\% \&amp;" in latex
+    assert not re.search(r"<script|<img|\*\*b|(?<!\\)\[a|(?<!\\)\$|(?<!\\)://", before + after)
+
+    failed = rows_of("out/runs.csv")[-1]
+    assert failed["run"].startswith("'=1+1") and failed["reason"].startswith("'@")
+    assert "$x^2$" in "".join(ElementTree.parse("out/curves.svg").getroot().itertext())
+
+
+def test_it_needs_no_torch(grid):
+    code = "import sys; from squadxl import report; report.main(); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code, grid, "--out", "out"]).returncode == 0

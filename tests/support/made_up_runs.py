@@ -1,0 +1,80 @@
+"""Run folders with chosen effects, written by the real writers but without training."""
+
+import numpy as np
+
+from squadxl.data.examples import Example, Gold
+from squadxl.data.reading import read_dataset
+from squadxl.data.writing import write_squad
+from squadxl.files import write_json
+from squadxl.inference.answers import Answer, Span
+from squadxl.inference.evaluation import Evaluation
+from squadxl.inference.predictor import Prediction
+from squadxl.runs.folder import RunFolder
+
+MARKUP = "<script>alert(1)</script> **b** [a](http://localhost/) | $x^2$ \\input{f} 5% &amp;"
+
+
+def write_dev(path, paragraphs=60):
+    examples = [
+        Example(
+            f"{p}-{q}",
+            f"{('Who', 'When', 'How many')[q % 3]} {MARKUP} {q}?",
+            f"{MARKUP} Ada Lovelace met Bo in town {p}." + " More words." * p,
+            (Gold("Ada Lovelace", len(MARKUP) + 1),) if q % 4 else (),
+        )
+        for p in range(paragraphs)
+        for q in range(8)
+    ]
+    write_squad(path, examples)
+    return read_dataset(path)
+
+
+def write_run(path, dev, chance, seed, model="bidaf", dropout="none", p=0.1, **data):
+    """Each question is answered rightly with the given chance."""
+    rng = np.random.default_rng([seed, *f"{model}{dropout}{p}{data}".encode()])
+    predictions = {}
+    for index, example in enumerate(dev.examples):
+        right = rng.random() < chance
+        span = Span("Ada Lovelace" if right else "Bo", 0, 1, 0.5)
+        abstains = right and not example.answers
+        answer = Answer("" if abstains else span.text, 0, 1, 0.5, float(abstains), (span,))
+        predictions[index] = Prediction(answer, 1.0 if right else 4.0)
+    run, evaluation = RunFolder(path), Evaluation(dev.examples, predictions)
+    evaluation.write(path)
+    kind = "No" if dropout == "none" else dropout.title()
+    run.write_config(
+        {
+            "name": path.name,
+            "seed": seed,
+            "model": {"_target_": model, "width": 10 * len(model)},
+            "dropout": {"_target_": f"squadxl.layers.{kind}Dropout", "p": p},
+            "data": {"fraction": 1.0, "dev": str(dev.path), **data},
+        }
+    )
+    curve = [
+        evaluation.metrics | {"examples": 1000 * n, "seconds": n, "f1": 100 * chance * n / 3}
+        for n in (1, 2, 3)
+    ]
+    write_json(path / "validations.json", curve)
+    run.update_record(
+        status="finished",
+        choices={"model": model, "dropout": dropout},
+        data={"train": {"sha256": "t"}, "dev": {"sha256": dev.sha256, "path": str(dev.path)}},
+        vectors={"fingerprint": "v"},
+        starts=[{"precision": "32-true", "processes": 1, "commit": None, "hardware": {}}],
+        examples=3000,
+        seconds=90.0,
+        parameters=10,
+    )
+    return run
+
+
+def write_grid(folder, dev, seeds=4):
+    """Dropout gains 25 points on little data and 0 on all; the second model gains 10 on both."""
+    for fraction, gain in ((0.1, 0.25), (1.0, 0.0)):
+        for model, base in (("bidaf", 0.4), ("txl", 0.5)):
+            for dropout, p in (("none", 0.1), ("discrete", 0.1), ("discrete", 0.3)):
+                for seed in range(seeds):
+                    path = folder / f"{fraction}-{model}-{dropout}-{p}-{seed}"
+                    chance = base + gain * (dropout != "none")
+                    write_run(path, dev, chance, seed, model, dropout, p, fraction=fraction)
