@@ -13,9 +13,9 @@ import torch
 
 from benchmarks.configs import settings_of
 from benchmarks.flops import useful_flops
-from benchmarks.measuring import in_fresh_process, print_header, print_row
+from benchmarks.measuring import in_fresh_process, matrix_product_rate, print_header, print_row
 from benchmarks.plain import plain_copy
-from squadxl.hardware import DTYPES, computing_in, keep_freed_memory
+from squadxl.hardware import computing_in, keep_freed_memory
 from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
 from squadxl.training.averaging import WeightAverage
 from squadxl.training.datamodule import Steps
@@ -96,13 +96,6 @@ class Bench:
         sample = np.random.default_rng(0).choice(lengths, 500)
         return float(np.mean([useful_flops(self.fast, *pair) for pair in sample.tolist()]))
 
-    def matrix_product_rate(self) -> float:
-        size = 8192 if self.device.type == "cuda" else 2048
-        matrix = torch.randn(size, size, dtype=DTYPES[self.precision], device=self.device)
-        self.repeat(lambda _: matrix @ matrix, 0, 0.3)
-        count, elapsed = self.repeat(lambda _: matrix @ matrix, 0, 1)
-        return 2 * size**3 * count / elapsed
-
     def update_megabytes(self) -> float:
         """The peak of the tensors that one update allocates, on a batch of the median length."""
         lengths = [int(self.steps[n].batch.context.lengths.max()) for n in range(101)]
@@ -121,7 +114,9 @@ class Bench:
 
 def measure(overrides: list[str], seconds: float) -> list[str]:
     bench = Bench(overrides)
-    training, ceiling = bench.rate(bench.update, seconds), bench.matrix_product_rate()
+    before = matrix_product_rate(bench.device, bench.precision)
+    training = bench.rate(bench.update, seconds)
+    ceiling = (before + matrix_product_rate(bench.device, bench.precision)) / 2
     useful = training * bench.flops_per_example()
     return [
         f"{training:.1f}",

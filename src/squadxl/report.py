@@ -19,7 +19,7 @@ def main(arguments: list[str] | None = None) -> None:
     add("--out", metavar="DIR", type=Path, help="write report.html, report.md and runs.csv here")
     add("--measure", choices=MEASURES, default="f1", help="what is judged and plotted (default f1)")
     settings: dict[str, Any] = {"metavar": "KEY=VALUE", "nargs": "+", "default": ()}
-    add("--baseline", **settings, help="such as model=bidaf (default: the first with most seeds)")
+    add("--baseline", **settings, help="such as model=bidaf (default: the first without dropout)")
     add("--compare", **settings, help="whose disagreements with its baseline to show")
     add("--dev", metavar="FILE", type=Path, help="the dev file, for passages, if it has moved")
     add("--keep", metavar="DIR", type=Path, help="save each run's scores here, with no data text")

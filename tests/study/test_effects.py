@@ -30,7 +30,7 @@ def test_intervals_cover_the_truth_and_no_effect_is_seldom_called_one(
         nothing = simulate(rng, 0.0, seeds, seed_noise, paragraph_noise)
         called += verdict(nothing, nothing.p_value, "found", "found") == "found"
     assert 0.93 <= covered / TRIALS <= 0.97
-    assert 0.03 <= called / TRIALS <= 0.07
+    assert (0.02 if seeds == 3 else 0.035) <= called / TRIALS <= 0.065
 
 
 def test_without_paragraph_noise_it_is_the_paired_t_interval():
@@ -91,3 +91,14 @@ def test_no_number_of_seeds_settles_what_the_dev_set_is_too_small_for():
 def test_equal_runs_or_one_paragraph_are_inconclusive(counts):
     effect = Effect(np.full((3, len(counts)), float(counts != [2, 2])), np.array(counts))
     assert verdict(effect, effect.p_value, "", "") == "inconclusive"
+
+
+def test_seeds_that_tie_by_chance_are_no_finding():
+    effect = Effect(100 * np.eye(2, 600), np.full(600, 10))
+    assert verdict(effect, effect.p_value, "", "") == "inconclusive"
+
+
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_small_p_values_are_as_rare_as_they_say(seeds):
+    rng = np.random.default_rng(0)
+    assert np.mean([simulate(rng, 0, seeds, 0, 0).p_value < 0.005 for _ in range(4000)]) < 0.007

@@ -123,6 +123,29 @@ def test_only_shared_seeds_are_paired(dev, capsys):
     assert "no shared seed" in row(output, "Effects", "model=qanet")[4]
 
 
+def test_a_size_without_a_baseline_is_not_compared_with_another(dev, capsys):
+    two_settings(dev)
+    write_run(Path("runs/small"), dev, 0.1, 0, "txl", fraction=0.1)
+    output = printed(capsys, "runs", "--baseline", "model=bidaf", "--out", "out")
+    assert row(output, "Effects", "data.fraction=0.1 model=txl")[4] == "no baseline at this size"
+
+
+def test_an_extra_seed_changes_no_baseline(grid, dev, capsys):
+    write_run(Path("extra"), dev, 0.75, 9, "txl", "discrete", fraction=0.1)
+    effects = [printed(capsys, *places).split("\nEffects\n")[1] for places in ([grid], [grid, "."])]
+    assert effects[0] == effects[1]
+
+
+def test_any_two_models_with_a_dropout_in_common_are_crossed(dev, capsys):
+    for model, kind in (("bidaf", "standard"), ("qanet", "locked")):
+        for dropout in ("none", kind):
+            write_run(Path(f"runs/{model}-{dropout}"), dev, 0.5, 0, model, dropout)
+    assert "Dropout is not set against architecture" in printed(capsys, "runs")
+    for dropout in ("none", "locked"):
+        write_run(Path(f"runs/txl-{dropout}"), dev, 0.5, 0, "txl", dropout)
+    assert "Architecture is model=txl less model=qanet" in printed(capsys, "runs")
+
+
 def test_broken_and_repeated_runs_are_listed_and_change_no_figure(dev, capsys):
     two_settings(dev)
     before = printed(capsys, "runs")

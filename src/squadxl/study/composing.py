@@ -14,6 +14,7 @@ from squadxl.study.grouping import (
     choose_baselines,
     group_by,
     group_seeds,
+    is_model,
     unnamed_differences,
 )
 from squadxl.study.scores import MEASURES, Scores
@@ -62,7 +63,8 @@ class Comparison:
         self.measure, self.title = choices.measure, MEASURES[choices.measure].title
         self.settings = group_seeds(runs)
         self.baselines = choose_baselines(self.settings, choices.baseline)
-        self.crossings = list(crossings(self.settings, self.baselines, self.measure))
+        first_model = next(filter(None, self.baselines.values())).label(is_model)
+        self.crossings = list(crossings(self.settings, first_model, self.measure))
         self.effects = {
             setting: effect
             for setting, baseline in self.baselines.items()
@@ -85,9 +87,15 @@ class Comparison:
             yield from self._effects()
         if self.crossings:
             yield from self._crossings()
+        elif {"model", "dropout"} <= set(self.settings[0].named_by):
+            yield Text(
+                "Dropout is not set against architecture. That needs two models, each with "
+                "dropout=none and one same dropout, on shared seeds and with the other named keys "
+                "equal. Add those runs, or leave out the runs that vary the other keys."
+            )
 
     def _effects(self) -> Iterator[Block]:
-        names = dict.fromkeys(baseline.name for baseline in self.baselines.values())
+        names = dict.fromkeys(baseline.name for baseline in self.baselines.values() if baseline)
         yield Heading("Effects")
         which = "the baseline" + " of its data size" * (len(names) > 1)
         yield Text(f"Each setting less {which}: {'; '.join(names)}.")
@@ -99,7 +107,7 @@ class Comparison:
         yield tables.effect_table(self.baselines, self.measure)
 
     def _crossings(self) -> Iterator[Block]:
-        pairs = dict.fromkeys(" less ".join(reversed(each.models)) for each in self.crossings)
+        pairs = dict.fromkeys(each.pair for each in self.crossings)
         yield Heading("Dropout against architecture")
         yield Text(
             f"In {self.title}. Dropout is the change from dropout=none, as the mean over both "
@@ -141,6 +149,8 @@ class Comparison:
             yield tables.slice_table(self.settings, aspect, self.measure)
         if candidates := [each for each in self.effects if each.has(self.choices.compare)]:
             setting = max(candidates, key=lambda each: abs(self.effects[each].value))
-            pair = (setting, self.baselines[setting])
+            baseline = self.baselines[setting]
+            assert baseline is not None
+            pair = (setting, baseline)
             yield Heading("Disagreements")
             yield from disagreements(pair, self.measure, self.folders, self.choices.dev_file)

@@ -8,6 +8,10 @@ import numpy as np
 from squadxl.study.effects import Effect, SizeDifference
 from squadxl.study.grouping import Setting, group_by, is_dropout, is_model
 
+_NONE = "dropout=none"
+# For each effect of a Crossing: the first model without and with dropout, then the second.
+_WEIGHTS = ([-0.5, 0.5, -0.5, 0.5], [-0.5, -0.5, 0.5, 0.5], [1, -1, -1, 1])
+
 
 class Crossing(NamedTuple):
     """Two models, each without embedding dropout and with one kind and rate of it."""
@@ -18,6 +22,14 @@ class Crossing(NamedTuple):
     dropout_effect: Effect  # the mean over both models
     architecture_effect: Effect  # the second model less the first; the mean with and without
     interaction: Effect  # the dropout effect on the second model less that on the first
+
+    def name(self, among: Sequence["Crossing"]) -> str:
+        several_pairs = len({each.models for each in among}) > 1
+        return " ".join(filter(None, [self.context, self.pair * several_pairs, self.dropout]))
+
+    @property
+    def pair(self) -> str:
+        return f"{self.models[1]} less {self.models[0]}"
 
     @property
     def difference(self) -> SizeDifference:
@@ -37,31 +49,23 @@ def contrast(weights: Mapping[Setting, float], measure: str) -> Effect | None:
     return Effect(np.sum(sums, 0), counts) if counts.any() else None
 
 
-def against(setting: Setting, baseline: Setting, measure: str) -> Effect | None:
-    return contrast({setting: 1, baseline: -1}, measure)
+def against(setting: Setting, baseline: Setting | None, measure: str) -> Effect | None:
+    return contrast({setting: 1, baseline: -1}, measure) if baseline else None
 
 
 def is_context(key: str) -> bool:
     return not is_model(key) and not is_dropout(key)
 
 
-def crossings(
-    settings: Sequence[Setting], baselines: Mapping[Setting, Setting], measure: str
-) -> Iterator[Crossing]:
+def crossings(settings: Sequence[Setting], first_model: str, measure: str) -> Iterator[Crossing]:
+    """Models keep one order throughout, so that the architecture effect keeps its sign."""
+    order = sorted({each.label(is_model) for each in settings}, key=lambda m: (m != first_model, m))
     for context, members in group_by(settings, lambda each: each.label(is_context)).items():
-        models = {
-            model: {each.label(is_dropout): each for each in row}
-            for model, row in group_by(members, lambda each: each.label(is_model)).items()
-        }
-        complete = [
-            model for model, row in models.items() if "dropout=none" in row and len(row) > 1
-        ]
-        complete.sort(key=lambda model: model != baselines[members[0]].label(is_model))
-        for other in complete[1:]:
-            first, second = models[complete[0]], models[other]
-            for dropout in (each for each in first if each in second and each != "dropout=none"):
-                cells = [row[each] for row in (first, second) for each in ("dropout=none", dropout)]
-                patterns = ([-0.5, 0.5, -0.5, 0.5], [-0.5, -0.5, 0.5, 0.5], [1, -1, -1, 1])
-                found = [contrast(dict(zip(cells, w, strict=True)), measure) for w in patterns]
+        cell = {(each.label(is_model), each.label(is_dropout)): each for each in members}
+        for dropout in dict.fromkeys(kind for _, kind in cell if kind != _NONE):
+            models = [m for m in order if (m, _NONE) in cell and (m, dropout) in cell]
+            for other in models[1:]:
+                four = [cell[m, kind] for m in (models[0], other) for kind in (_NONE, dropout)]
+                found = [contrast(dict(zip(four, w, strict=True)), measure) for w in _WEIGHTS]
                 if effects := [effect for effect in found if effect is not None]:
-                    yield Crossing(context, dropout, (complete[0], other), *effects)
+                    yield Crossing(context, dropout, (models[0], other), *effects)

@@ -71,31 +71,33 @@ class Effect:
         return None
 
     @cached_property
-    def _variances(self) -> tuple[float, float]:
-        """Of one seed's score on these paragraphs, and of the choice of paragraphs."""
+    def _variances(self) -> tuple[float, float, float]:
+        """Of one seed's score, of the part of that which is left noise, and of the paragraphs."""
         counted = self.counts > 0
         sums, counts = self.sums[:, counted], self.counts[counted]
         seeds, paragraphs = sums.shape
         by_seed = sums.sum(1) / counts.sum()
         if paragraphs < 2:
-            return 0.0, math.inf
+            return 0.0, 0.0, math.inf
         # A score is a ratio of sums, so these are each paragraph's pull on it.
         pulls = (sums - by_seed[:, None] * counts) / counts.mean()
         of_paragraphs = float(pulls.mean(0).var(ddof=1)) / paragraphs
         if seeds < 2:
-            return 0.0, of_paragraphs
+            return 0.0, 0.0, of_paragraphs
         left = float(pulls.var(0, ddof=1).sum()) / (paragraphs - 1) / paragraphs
-        return float(by_seed.var(ddof=1)), max(of_paragraphs - left / seeds, 0.0)
+        # Scores that count questions can tie exactly, which does not make them certain.
+        of_seed = left if np.allclose(by_seed, by_seed[0], 0, 1e-9) else float(by_seed.var(ddof=1))
+        return of_seed, left, max(of_paragraphs - left / seeds, 0.0)
 
     def _error(self, seeds: int) -> tuple[float, float]:
         """The standard error with this many seeds, and its degrees of freedom."""
-        of_seed, of_paragraphs = self._variances
+        of_seed, left, of_paragraphs = self._variances
         of_seeds, paragraphs = of_seed / seeds, max(int((self.counts > 0).sum()) - 1, 1)
         if of_seeds == 0 or of_paragraphs == math.inf:
             return math.sqrt(of_paragraphs), paragraphs
         # Satterthwaite's rule trusts a few seeds too much when they happen to agree. So it is given
-        # the upper quartile of what their variance could be.
-        cautious = of_seeds * (seeds - 1) / special.chdtri(seeds - 1, 0.75)
+        # the upper quartile of what their variance could be, and never less than the left noise.
+        cautious = max(of_seed, left) / seeds * (seeds - 1) / special.chdtri(seeds - 1, 0.75)
         share = cautious / (cautious + of_paragraphs)
         freedom = 1 / (share**2 / (seeds - 1) + (1 - share) ** 2 / paragraphs)
         return math.sqrt(of_seeds + of_paragraphs), float(freedom)

@@ -88,16 +88,20 @@ def unnamed_differences(settings: Sequence[Setting]) -> list[str]:
     return [key for key in keys if key not in settings[0].named_by and "_target_" not in key]
 
 
-def choose_baselines(settings: Sequence[Setting], wanted: Sequence[str]) -> dict[Setting, Setting]:
-    """Each setting's baseline: at its own data size, the first with those values and most seeds."""
+def choose_baselines(
+    settings: Sequence[Setting], wanted: Sequence[str]
+) -> dict[Setting, Setting | None]:
+    """Each setting's baseline, which has the wanted values and the setting's own data size."""
     matching = [setting for setting in settings if setting.has(wanted)] or settings
-    matching = sorted(matching, key=lambda setting: -len(setting.runs))
-    sizes = group_by(matching, lambda setting: setting.values[SIZE])
-    only_size_differs = len({setting.values[SIZE] for setting in settings}) == len(settings)
-    return {
-        setting: (matching if only_size_differs else sizes.get(setting.values[SIZE], matching))[0]
-        for setting in settings
-    }
+    matching = sorted(matching, key=lambda s: (len(s.runs) < 2, not s.has(["dropout=none"])))
+    only_size_differs = len({setting.label(lambda key: key != SIZE) for setting in settings}) == 1
+    if only_size_differs or any(each.startswith(f"{SIZE}=") for each in wanted):
+        return dict.fromkeys(settings, matching[0])
+    # The same one at every size that has it, so that effects compare across sizes.
+    first = matching[0].label(lambda key: key != SIZE)
+    matching.sort(key=lambda setting: setting.label(lambda key: key != SIZE) != first)
+    sizes = {setting.values[SIZE]: setting for setting in reversed(matching)}
+    return {setting: sizes.get(setting.values[SIZE]) for setting in settings}
 
 
 def _has(setting: Setting, assignment: str) -> bool:

@@ -89,9 +89,9 @@ def against_size(settings: Sequence[Setting], measure: str) -> bytes | None:
 
 def crossing_intervals(crossings: Sequence[Crossing], measure: str) -> bytes:
     several_pairs = len({each.models for each in crossings}) > 1
-    pair = " less ".join(reversed(crossings[0].models)).replace("model=", "")
+    pair = crossings[0].pair.replace("model=", "")
     rows = {
-        " ".join(filter(None, [each.context, each.models[1] * several_pairs, each.dropout])): {
+        each.name(crossings): {
             "dropout": each.dropout_effect,
             "architecture" + f" ({pair})" * (not several_pairs): each.architecture_effect,
         }

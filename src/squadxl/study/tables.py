@@ -43,14 +43,15 @@ def score_table(settings: Sequence[Setting]) -> Table:
     return Table(["Setting", "Seeds", *(m.title for m in MEASURES.values()), "Minutes"], rows)
 
 
-def effect_table(baselines: Mapping[Setting, Setting], measure: str) -> Table:
+def effect_table(baselines: Mapping[Setting, Setting | None], measure: str) -> Table:
     others = [key for key in _ALWAYS_COMPARED if key != measure]
     pairs = [pair for pair in baselines.items() if pair[0] is not pair[1]]
     effects = [against(*pair, measure) for pair in pairs]
     corrected = iter(holm([effect.p_value for effect in effects if effect]))
     rows = []
     for pair, effect in zip(pairs, effects, strict=True):
-        judged = ["0", "-", "-", "nothing to pair: no shared seed or question", ""]
+        lack = "no shared seed or question" if pair[1] else "no baseline at this size"
+        judged = ["0", "-", "-", lack, ""]
         if effect:
             p_value = next(corrected)
             said = verdict(effect, p_value, *("better", "worse")[:: MEASURES[measure].better])
@@ -72,7 +73,6 @@ def crossing_table(crossings: Sequence[Crossing], measure: str) -> Table:
         [each.difference for each in crossings],
     ]
     corrected = [holm([each.p_value for each in kind]) for kind in kinds]
-    several_pairs = len({each.models for each in crossings}) > 1
     rows = []
     for row, each in enumerate(crossings):
         cells = [
@@ -81,7 +81,7 @@ def crossing_table(crossings: Sequence[Crossing], measure: str) -> Table:
         ]
         difference = kinds[-1][row]
         said = verdict(difference, corrected[-1][row], "dropout", "architecture")
-        name = " ".join(filter(None, [each.context, each.models[1] * several_pairs, each.dropout]))
+        name = each.name(crossings)
         rows.append([name, str(difference.seeds), *cells, said, _to_settle(difference)])
     effects = ["Dropout", "Architecture", "Interaction", "Difference in size"]
     return Table(["Setting", "Seeds", *effects, "Matters more", "Seeds to settle it"], rows)
