@@ -15,7 +15,7 @@ from benchmarks.configs import settings_of
 from benchmarks.flops import useful_flops
 from benchmarks.measuring import in_fresh_process, matrix_product_rate, print_header, print_row
 from benchmarks.plain import plain_copy
-from squadxl.hardware import computing_in, keep_freed_memory
+from squadxl.hardware import computing_in, keep_compiled_products, keep_freed_memory
 from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
 from squadxl.training.averaging import WeightAverage
 from squadxl.training.datamodule import Steps
@@ -48,6 +48,7 @@ class Bench:
         self.average = WeightAverage(self.model, settings.optim.average_decay)
         if not plain:
             keep_freed_memory()
+            keep_compiled_products()
 
     def update(self, index: int) -> None:
         step = self.steps[index].to(self.device)
@@ -67,11 +68,11 @@ class Bench:
         best_spans(log_probs, self.settings.max_answer_tokens).first.tolist()
 
     def rate(self, work: Callable[[int], None], seconds: float) -> float:
-        """Examples a second, after a warm-up half as long, at the file's mean length.
+        """Examples a second, after a warm-up as long, at the file's mean length.
 
         A batch holds one length, so a few batches can be far from the mean: count tokens.
         """
-        first, _ = self.repeat(work, 0, seconds / 2)
+        first, _ = self.repeat(work, 0, seconds)
         last, elapsed = self.repeat(work, first, seconds)
         tokens = sum(int(self.steps[n].batch.context.lengths.sum()) for n in range(first, last))
         return tokens / self.context_lengths.mean() / elapsed

@@ -8,11 +8,17 @@ CONTEXT = "Ada plays chess . Bo met ADA ."
 
 
 def test_match_levels():
-    levels = find_matches(batch_of(("Ada played ?", CONTEXT))).levels[0]
+    batch = batch_of(("Ada played ?", CONTEXT))
+    vectors, context = batch.words.vectors, batch.context.ids[0]
+    vectors.zero_()
+    vectors[batch.question.ids[0, 1], 0] = 1
+    vectors[context[2], 0], vectors[context[5], 0] = 0.5, 0.4  # cosines with "played"
+    levels = find_matches(batch).levels[0]
     assert {(c, q): int(levels[c, q]) for c, q in levels.nonzero().tolist()} == {
         (0, 0): 2,
         (6, 0): 2,
-        (1, 1): 1,
+        (1, 1): 2,
+        (2, 1): 1,
     }
 
 

@@ -13,6 +13,7 @@ from squadxl.hardware import has_fast_bf16
 from squadxl.kernels import library
 from squadxl.layers import AbsoluteAttention, BiLSTM, RelativeAttention, Segmenter
 from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.matching import MATCH_LEVELS
 from squadxl.layers.norm import LayerNorm
 from squadxl.layers.segments import Prefix
 
@@ -46,7 +47,7 @@ def random_rows(draw, width):
         causal=draw.random() < 0.3,
     )
     lead = draw.choice([0, 3, 19])
-    prefix = Prefix(torch.randint(lead + 1, (4,)), torch.randint(3, (*mask.shape, lead)))
+    prefix = Prefix(torch.randint(lead + 1, (4,)), torch.randint(MATCH_LEVELS, (*mask.shape, lead)))
     segments = segmenter(mask, lengths, prefix if lead else None)
     return segments.split(text, torch.randn(4, lead, width)), segments
 

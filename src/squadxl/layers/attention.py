@@ -1,5 +1,7 @@
 """Self-attention over a segment and its memory, with relative or absolute positions."""
 
+from functools import lru_cache
+
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -20,6 +22,12 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     frequencies = 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
     angles = positions[..., None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], -1)[..., :width]
+
+
+@lru_cache(maxsize=64)
+def _distance_sinusoids(max_distance: int, width: int, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):  # training may use it later
+        return sinusoids(torch.arange(-max_distance, max_distance + 1, device=device), width)
 
 
 class Attention(nn.Module):
@@ -84,8 +92,8 @@ class RelativeAttention(Attention):
         self.v_minus_u = nn.Parameter(torch.zeros(heads, 1, self.head_width))
 
     def relation_terms(self, max_distance: int) -> tuple[Tensor, Tensor]:
-        distances = torch.arange(-max_distance, max_distance + 1, device=self.crossing.device)
-        vectors = torch.cat([self.crossing, self.distance(sinusoids(distances, self.width))])
+        distances = _distance_sinusoids(max_distance, self.width, self.crossing.device)
+        vectors = torch.cat([self.crossing, self.distance(distances)])
         vectors = F.pad(vectors, (0, 0, 1, 0)).view(-1, self.heads, self.head_width).transpose(0, 1)
         _, fixed = super().relation_terms(max_distance)
         return vectors, fixed + (self.v_minus_u * vectors).sum(2) * self.head_width**-0.5

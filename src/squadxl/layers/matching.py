@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from squadxl.batch import Batch
 
-MATCH_LEVELS = 3  # no match, the same stem, the same word in any case
+MATCH_LEVELS = 3  # no match, a similar vector, the same stem
+_SIMILAR = 0.45  # a cosine
 CONTEXT_FEATURES, QUESTION_FEATURES = 14, 12
 _NEARBY = 5  # tokens to each side
 
@@ -24,59 +25,60 @@ class Matches(NamedTuple):
 def find_matches(batch: Batch) -> Matches:
     """Features of each token against the other side, and how closely each pair matches."""
     words, context, question = batch.words, batch.context.ids, batch.question.ids
-    real = batch.context.mask[:, :, None] & batch.question.mask[:, None, :]
-    written = (context[:, :, None] == question[:, None, :]) & real
-    lower = (words.lower[context][:, :, None] == words.lower[question][:, None, :]) & real
-    stem = (words.stem[context][:, :, None] == words.stem[question][:, None, :]) & real
+    # Pairs are [batch, question, context]: with the long axis last, each step is vectorised.
+    real = batch.question.mask[:, :, None] & batch.context.mask[:, None, :]
+    written = (question[:, :, None] == context[:, None, :]) & real
+    lower = (words.lower[question][:, :, None] == words.lower[context][:, None, :]) & real
+    stem = (words.stem[question][:, :, None] == words.stem[context][:, None, :]) & real
     with torch.autocast(context.device.type, enabled=False):
-        cosine = F.embedding(context, words.vectors) @ F.embedding(question, words.vectors).mT
-    pairs = torch.stack([written, lower, stem, _in_shared_phrase(stem), cosine * real]).float()
+        cosine = F.embedding(question, words.vectors) @ F.embedding(context, words.vectors).mT
+    flags = torch.stack([written, lower, stem, _in_shared_phrase(stem)]).view(torch.uint8)
+    cosine, matched = cosine * real, stem.float()
 
     # A question word counts for more the rarer it is, and the fewer places it matches.
     weight = words.rarity[question] * batch.question.mask
-    weight = (weight / weight.sum(1, keepdim=True).clamp(min=1e-6))[:, None, :]
-    specific = stem / stem.sum(1, keepdim=True).clamp(min=1)
+    weight = (weight / weight.sum(1, keepdim=True).clamp(min=1e-6))[:, :, None]
+    specific = matched / matched.sum(2, keepdim=True).clamp(min=1)
 
-    in_sentence = _in_same_sentence(stem, words.ends_sentence[context]) & real
-    overlap = (in_sentence * weight).sum(2)
-    against_best = overlap / overlap.amax(1, keepdim=True).clamp(min=1e-6)
-    nearby = F.max_pool1d(pairs[2].mT, 2 * _NEARBY + 1, 1, _NEARBY).mT
-    in_best_sentence = (in_sentence * against_best[:, :, None] ** 4).amax(1)
+    in_sentence = _in_same_sentence(matched, words.ends_sentence[context]) * real
+    overlap = (in_sentence * weight).sum(1)
+    against_best = (overlap / overlap.amax(1, keepdim=True).clamp(min=1e-6)).square().square()
+    nearby = F.max_pool1d(matched, 2 * _NEARBY + 1, 1, _NEARBY)
 
     context_features = [
-        *_crossed(pairs.amax(3), words.rarity[context]),
-        specific.amax(2),
+        *_crossed(flags.amax(2), cosine.amax(1), words.rarity[context]),
+        specific.amax(1),
         overlap,
-        against_best**4,
-        (nearby * weight).sum(2),
+        against_best,
+        (nearby * weight).sum(1),
     ]
     question_features = [
-        *_crossed(pairs.amax(2), words.rarity[question]),
-        specific.amax(1),
-        in_best_sentence,
+        *_crossed(flags.amax(3), cosine.amax(2), words.rarity[question]),
+        specific.amax(2),
+        (in_sentence * against_best[:, None, :]).amax(2),
     ]
-    levels = stem.long() + lower
+    levels = (flags[2] + (stem | (cosine > _SIMILAR))).mT.contiguous().long()
     return Matches(torch.stack(context_features, 2), torch.stack(question_features, 2), levels)
 
 
-def _crossed(best: Tensor, rarity: Tensor) -> list[Tensor]:
+def _crossed(flags: Tensor, cosine: Tensor, rarity: Tensor) -> list[Tensor]:
     """Sharing a rare word says much, and sharing "the" says little."""
-    best = best.clamp(min=0)  # padding scores 0, so a negative cosine would depend on it
+    # Padding scores 0, so a negative cosine would depend on it.
+    best = torch.cat([flags, cosine.clamp(min=0)[None]])
     return [*best, *(best * rarity)]
 
 
 def _in_shared_phrase(
-    matched: Bool[Tensor, "batch context question"],
-) -> Bool[Tensor, "batch context question"]:
+    matched: Bool[Tensor, "batch question context"],
+) -> Bool[Tensor, "batch question context"]:
     """Matches whose neighbours on one side match too."""
     padded = F.pad(matched, (1, 1, 1, 1))
     return matched & (padded[:, :-2, :-2] | padded[:, 2:, 2:])
 
 
 def _in_same_sentence(
-    matched: Bool[Tensor, "batch context question"], ends: Bool[Tensor, "batch context"]
-) -> Bool[Tensor, "batch context question"]:
+    matched: Float[Tensor, "batch question context"], ends: Bool[Tensor, "batch context"]
+) -> Float[Tensor, "batch question context"]:
     """Whether the sentence of each context token holds each question word."""
-    sentence = (ends.cumsum(1) - ends.long())[:, :, None].expand_as(matched)
-    counts = torch.zeros_like(sentence).scatter_add_(1, sentence, matched.long())
-    return counts.gather(1, sentence) > 0
+    sentence = (ends.cumsum(1) - ends.long())[:, None, :].expand_as(matched)
+    return torch.zeros_like(matched).scatter_add_(2, sentence, matched).gather(2, sentence).sign()

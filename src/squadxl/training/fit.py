@@ -14,7 +14,7 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from squadxl.errors import SquadxlError, note
 from squadxl.files import write_json
-from squadxl.hardware import keep_freed_memory, tensor_float_32
+from squadxl.hardware import keep_compiled_products, keep_freed_memory, tensor_float_32
 from squadxl.inference.evaluation import Evaluation
 from squadxl.inference.predictor import TrainedModel
 from squadxl.runs.checkpoint import Checkpoint
@@ -46,6 +46,7 @@ class Fit:
 
     def __call__(self) -> None:
         keep_freed_memory()
+        keep_compiled_products()
         steps = Steps(self.settings, self.inputs, self.world)
         module = self._module(steps)
         inputs = self.inputs

@@ -40,19 +40,20 @@ class Muon(torch.optim.AdamW):
     def _step_matrices(self, group: dict[str, Any]) -> None:
         by_shape = defaultdict(list)
         for weight in group["params"]:
-            if weight.grad is None:
-                continue
-            if not (state := self.state[weight]):
-                # AdamW expects a step count in every state that it loads.
-                state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
-            momentum = state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-            by_shape[weight.shape].append((weight, weight.grad.lerp(momentum, _MOMENTUM)))
-            weight.grad = None  # so that AdamW passes over it
-        for shape, pairs in by_shape.items():
-            updates = orthogonalize(torch.stack([update for _, update in pairs]), self.dtype)
-            for (weight, _), update in zip(pairs, updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(update, alpha=-group["lr"] * 0.2 * math.sqrt(max(shape)))
+            if weight.grad is not None:
+                by_shape[weight.shape].append(weight)
+        for shape, weights in by_shape.items():
+            updates = weights[0].new_empty(len(weights), *shape)
+            for weight, update in zip(weights, updates, strict=True):
+                if not (state := self.state[weight]):
+                    # AdamW expects a step count in every state that it loads.
+                    state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
+                momentum = state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
+                torch.lerp(weight.grad, momentum, _MOMENTUM, out=update)
+                weight.grad = None  # so that AdamW passes over it
+            size = group["lr"] * 0.2 * math.sqrt(max(shape))
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(weights, orthogonalize(updates, self.dtype).unbind(), alpha=-size)
 
 
 def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:

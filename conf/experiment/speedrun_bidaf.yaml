@@ -1,0 +1,5 @@
+# @package _global_
+# BiDAF on the speedrun's terms.
+defaults:
+  - speedrun
+  - override /model: bidaf_small
