@@ -20,7 +20,7 @@ def options(group):
 
 def shrunk(model):
     return [f"model={model}", "model.width=16", "model.depth=2"] + (
-        ["model.heads=2"] * (model != "bidaf")
+        ["model.heads=2"] * ("bidaf" not in model)
         + ["model.segment_length=12", "model.memory_length=9"] * ("xl" in model)
     )
 

@@ -1,6 +1,5 @@
 """Reading a file of questions, whatever its layout, and accounting for every one of them."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from squadxl.data.layouts.tables import find_header, table_records
 from squadxl.data.layouts.trees import tree_records
 from squadxl.data.limits import check_lengths
 from squadxl.data.offsets import Locator
-from squadxl.data.text import decode, read_bytes
+from squadxl.data.text import content_digest, decode, read_bytes
 from squadxl.errors import SquadxlError, note, quote
 
 _JSON_START = re.compile(r"\s*(\{|\[\s*([\[{\]\"\d]|$))")
@@ -28,7 +27,7 @@ def read_dataset(path: Path) -> Dataset:
         examples, problems = _examine(_records(content, path))
     if not examples:
         raise SquadxlError(f"{path} holds no questions. Export it again.")
-    return Dataset(path, hashlib.sha256(content).hexdigest(), examples, problems)
+    return Dataset(path, content_digest(content), examples, problems)
 
 
 def read_and_report(path: Path) -> Dataset:

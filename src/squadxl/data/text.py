@@ -40,8 +40,9 @@ def read_bytes(path: Path) -> bytes:
     return _unpack(content, path, limit) if content.startswith(_GZIP) else content
 
 
-def content_digest(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path)).hexdigest()
+def content_digest(content: bytes) -> str:
+    """Of what `read_bytes` gives, so that packing a file again does not change it."""
+    return hashlib.sha256(content).hexdigest()
 
 
 def sniff_encoding(start: bytes) -> str:

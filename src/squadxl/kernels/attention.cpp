@@ -63,7 +63,8 @@ struct Attention {
   }
 
   __attribute__((always_inline)) void prefetch_own(Index row, Index column, Index head) const {
-    for (Index n = 0; n < 3; n++) prefetch(own + own_at(row, column, head) + n * width(), head_width);
+    for (Index n = 0; n < 3; n++)
+      prefetch(own + own_at(row, column, head) + n * width(), head_width);
   }
 
   void read_vectors(const Scratch& to, Index head) const {
@@ -173,7 +174,8 @@ struct Attention {
       const Index mine = part * heads + head;
       write(d_bias + mine * d, bias_sum[0], d);
       write(d_fixed + mine * entries, fixed_sum[0], entries);
-      for (Index n = 0; n < entries; n++) write(d_vectors + (mine * entries + n) * d, d_vector[n], d);
+      for (Index n = 0; n < entries; n++)
+        write(d_vectors + (mine * entries + n) * d, d_vector[n], d);
     }
   }
 

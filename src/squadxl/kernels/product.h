@@ -10,7 +10,10 @@ struct Left {
 };
 
 inline Left plain(const Scratch& matrix) { return {matrix.floats(0), matrix.vectors * LANES, 1}; }
-inline Left transposed(const Scratch& matrix) { return {matrix.floats(0), 1, matrix.vectors * LANES}; }
+
+inline Left transposed(const Scratch& matrix) {
+  return {matrix.floats(0), 1, matrix.vectors * LANES};
+}
 
 struct Product {
   const Scratch& out;

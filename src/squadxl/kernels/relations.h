@@ -5,7 +5,7 @@
 
 #include "numbers.h"
 
-constexpr Index MATCH_LEVELS = 3;
+constexpr Index MATCH_LEVELS = 3;  // as in layers/matching.py
 
 struct Row {
   Index example, start, lead, remembered, size;
@@ -46,7 +46,8 @@ class Relations {
       Floats term = entry < 0 ? behind : entry > int(last) ? ahead : near;
       *reinterpret_cast<Floats*>(scores + at) += on_this_side(key, term);
     }
-    for (Index n = 0; n < others; n++) scores[other + n] += table[crossing + levels[n * level_step]];
+    for (Index n = 0; n < others; n++)
+      scores[other + n] += table[crossing + levels[n * level_step]];
   }
 
   void add_up_gradients(const float* scores, float* table) const {

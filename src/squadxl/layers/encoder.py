@@ -59,11 +59,8 @@ class Encoder(nn.Module):
         self.checkpointing = checkpointing
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        if (
-            states.is_cpu
-            and not torch.is_grad_enabled()
-            and segments.mask.numel() > 2 * _TOKENS_AT_ONCE
-        ):
+        long = segments.mask.numel() > 2 * _TOKENS_AT_ONCE
+        if long and states.is_cpu and not torch.is_grad_enabled():
             return self._in_turns(states, segments)
         for block in self.blocks:
             if self.checkpointing and torch.is_grad_enabled():

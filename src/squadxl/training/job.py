@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from squadxl.data.examples import summarise_problems
-from squadxl.data.text import content_digest
+from squadxl.data.text import content_digest, read_bytes
 from squadxl.errors import SquadxlError, first_line, note, quote
 from squadxl.files import write_json, write_text
 from squadxl.runs.folder import RunFolder
@@ -124,7 +124,8 @@ def _refuse_other_data(run: RunFolder, data: DataSettings) -> None:
     """The official files have checksums of their own, so only a user's can have changed."""
     recorded = run.record().get("data", {}) if _has_work_to_lose(run) else {}
     for name, path in data.files.items():
-        if name in recorded and path.is_file() and content_digest(path) != recorded[name]["sha256"]:
+        known = name in recorded and path.is_file()
+        if known and content_digest(read_bytes(path)) != recorded[name]["sha256"]:
             raise _changed(run, str(path))
 
 
