@@ -24,7 +24,16 @@ from squadxl.training.optimizers import make_optimizer
 from squadxl.training.placement import place
 from squadxl.training.world import World
 
-MODELS = ["bidaf", "txl_small", "txl", "qanet_small", "qanet_xl_small", "qanet", "qanet_xl"]
+MODELS = [
+    "bidaf",
+    "bidaf_small",
+    "txl_small",
+    "txl",
+    "qanet_small",
+    "qanet_xl_small",
+    "qanet",
+    "qanet_xl",
+]
 PLAIN = ["trainer.precision=32", "data.batch_size=64", "optim=adamw"]
 
 

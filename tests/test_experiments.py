@@ -1,0 +1,57 @@
+import sys
+from pathlib import Path
+
+import pytest
+from support.building import settings_of
+from support.running import merged, read
+
+from experiments import recording, speedrun, tables
+from squadxl.layers import BiLSTM, RelativeAttention
+from squadxl.study.scores import Scores
+
+
+@pytest.mark.parametrize("job", speedrun.JOBS, ids=lambda job: job.name)
+def test_a_job_fixes_its_updates_and_its_result_is_of_todays_recipe(job):
+    settings = settings_of(*job.overrides)
+    settings.blueprint.build(300)
+    assert settings.trainer.max_steps > 0
+    if (path := recording.RESULTS / f"{job.name}.scores.json").exists():
+        kept = Scores.load(path)
+        assert (kept.seed, kept.metrics["total"]) == (settings.seed, 6078)
+        for section in ("model", "embedding", "optim", "trainer", "data"):
+            today = settings.model_dump(mode="json")[section]
+            for key in today.keys() - {"precision", "train"}:
+                assert kept.settings.get(f"{section}.{key}", today[key]) == today[key], key
+
+
+def test_the_speedrun_is_a_transformer_xl_with_memory_and_no_lstm():
+    model = settings_of("experiment=speedrun").blueprint.build(300)
+    kinds = {type(module) for module in model.modules()}
+    assert RelativeAttention in kinds and BiLSTM not in kinds
+    assert model.segment.segment_length <= 128 and model.segment.memory_length > 0
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_tables_are_those_of_the_kept_results(page):
+    text = (tables.ROOT / page).read_text("utf-8")
+    assert tables.with_tables(text) == text
+    assert tables.with_tables(text.replace("speedrun", "other")) != text.replace(
+        "speedrun", "other"
+    )
+
+
+def test_results_are_kept_a_failure_is_reported_and_nothing_is_run_twice(tiny, monkeypatch, capsys):
+    short = merged([*tiny, "trainer.max_steps=2"])
+    jobs = [recording.Job("a/good", short, timed=True), recording.Job("bad", ["model=bert"])]
+    monkeypatch.setattr(sys, "argv", ["speedrun", "--results", "results"])
+    monkeypatch.setattr(recording, "in_fresh_process", lambda _: 5e9)
+    with pytest.raises(SystemExit, match="1 runs did not finish"):
+        recording.record_all(jobs, None)
+    kept = Scores.load(Path("results/a/good.scores.json"))
+    assert kept.metrics == read("runs/experiments/a/good/metrics.json")
+    assert read("results/a/good.timing.json")["seconds"] > kept.seconds
+
+    sys.argv.append("--list")
+    capsys.readouterr()
+    recording.record_all(jobs, None)
+    assert capsys.readouterr().out == "bad: model=bert\n"
