@@ -34,10 +34,11 @@ def record_all(jobs: Sequence[Job], description: str | None) -> None:
     parser.add_argument("--runs", type=Path, default=Path("runs/experiments"))
     parser.add_argument("--results", type=Path, default=RESULTS, help="a run here is not repeated")
     parser.add_argument("--at-once", type=int, default=cpu_count(), help="runs that are not timed")
+    parser.add_argument("--untimed", action="store_true", help="time no run: for a busy machine")
     parser.add_argument("--list", action="store_true", help="only show what is left to run")
     options = parser.parse_args()
     left = [
-        job
+        job._replace(timed=job.timed and not options.untimed)
         for job in jobs
         if any(fnmatch(job.name, pattern) for pattern in options.only or ["*"])
         and not (options.results / f"{job.name}{SUFFIX}").exists()

@@ -11,6 +11,7 @@ HEADLINES = {
     "speedrun": ("experiment=speedrun", SEEDS),
     "speedrun_bidaf": ("experiment=speedrun_bidaf", SEEDS),
     "speedrun_qanet_xl": ("experiment=speedrun_qanet_xl", SEEDS[:1]),
+    "best": ("experiment=best", SEEDS[:1]),
 }
 ABLATIONS = {
     "match_features": ("No match features", "experiment=speedrun embedding=word"),
