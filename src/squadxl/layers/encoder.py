@@ -120,4 +120,4 @@ class _FeedForward(nn.Module):
         self.contract = nn.Linear(hidden_width, width, bias=False)
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        return self.contract(self.expand(self.norm(states)).relu())
+        return self.contract(self.expand(self.norm(states)).relu_())
