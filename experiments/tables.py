@@ -45,7 +45,8 @@ def runs_of(name: str) -> list[Scores]:
 
 
 def timing_of(run: Scores) -> dict[str, float]:
-    return json.loads((RESULTS / f"{run.name}{TIMING}").read_text())
+    path = RESULTS / f"{run.name}{TIMING}"
+    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def model_of(run: Scores) -> str:
@@ -56,30 +57,35 @@ def figures(runs: list[Scores], *keys: str) -> list[str]:
     return [spread([run.metrics[key] for run in runs], MEASURES[key].digits) for key in keys]
 
 
+def minutes_of(run: Scores) -> float:
+    """A run that was not timed has only its own clock, on one core of a busy machine."""
+    return timing_of(run).get("seconds", run.seconds) / 60
+
+
 def headline() -> list[list[str]]:
     rows = [["Model", "Split", "EM", "F1", "AvNA", "Minutes", "Hardware", "Command, or source"]]
     for name, (overrides, _) in HEADLINES.items():
         if runs := runs_of(name):
             em, f1, avna = figures(runs, "exact", "f1", "AvNA")
-            minutes = f"{fmean(timing_of(run)['seconds'] for run in runs) / 60:.0f}"
+            timed = [run for run in runs if timing_of(run)]
+            minutes = f"{fmean(map(minutes_of, timed or runs)):.0f}"
+            hardware = "2 CPU cores" if timed else "1 busy CPU core"
             model = f"**{model_of(runs[0])}**, {len(runs)} seed{'s' * (len(runs) > 1)}"
             command = f"`python -m squadxl.train {overrides}`"
-            rows.append([model, "dev", em, f"**{f1}**", avna, minutes, "2 CPU cores", command])
+            rows.append([model, "dev", em, f"**{f1}**", avna, minutes, hardware, command])
     return rows + _PUBLISHED
 
 
 def each_run() -> list[list[str]]:
     titles = [measure.title for measure in MEASURES.values()]
-    rows = [
-        ["`experiment=`", "Seed", "Parameters", "Examples", *titles, "Minutes", "GFLOP/s", "Commit"]
-    ]
+    rows = [["`experiment=`", "Seed", "Parameters", *titles, "Minutes", "GFLOP/s", "Commit"]]
     for name in HEADLINES:
         for run in runs_of(name):
-            timing, size = timing_of(run), [f"{run.parameters / 1e6:.2f} M", f"{run.examples:,}"]
-            speed = [f"{timing['seconds'] / 60:.1f}", str(timing["matrix_product_gflops"])]
-            commit = f"`{run.machine['commit'][:7]}`"
+            rate, minutes = timing_of(run).get("matrix_product_gflops"), minutes_of(run)
+            speed = [f"{minutes:.1f}", str(rate)] if rate else [f"({minutes:.0f})", "-"]
+            size, commit = f"{run.parameters / 1e6:.2f} M", f"`{run.machine['commit'][:7]}`"
             rows.append(
-                [f"`{name}`", str(run.seed), *size, *figures([run], *MEASURES), *speed, commit]
+                [f"`{name}`", str(run.seed), size, *figures([run], *MEASURES), *speed, commit]
             )
     return rows
 
@@ -115,7 +121,7 @@ def f1_against_minutes() -> bytes:
     with drawing(7, 3.4, svg) as figure:
         axes = figure.subplots()
         for name, colour in zip(HEADLINES, COLOURS, strict=False):
-            for number, run in enumerate(runs_of(name)):
+            for number, run in enumerate(filter(timing_of, runs_of(name))):
                 # The run's own clock lacks the start-up, so it is set to end with the command.
                 seconds = np.array([at["seconds"] for at in run.curve])
                 minutes = (seconds - seconds[-1] + timing_of(run)["seconds"]) / 60
