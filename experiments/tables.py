@@ -69,7 +69,8 @@ def headline() -> list[list[str]]:
             em, f1, avna = figures(runs, "exact", "f1", "AvNA")
             timed = [run for run in runs if timing_of(run)]
             minutes = f"{fmean(map(minutes_of, timed or runs)):.0f}"
-            hardware = "2 CPU cores" if timed else "1 busy CPU core"
+            rates = [timing_of(run)["matrix_product_gflops"] for run in timed]
+            hardware = f"2 CPU cores, {fmean(rates):.0f} GFLOP/s" if timed else "1 busy CPU core"
             model = f"**{model_of(runs[0])}**, {len(runs)} seed{'s' * (len(runs) > 1)}"
             command = f"`python -m squadxl.train {overrides}`"
             rows.append([model, "dev", em, f"**{f1}**", avna, minutes, hardware, command])
