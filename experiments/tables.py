@@ -134,9 +134,11 @@ def f1_against_minutes() -> bytes:
             (_ALWAYS_ABSTAINING, "always abstaining"),
         ):
             axes.axhline(f1, color="grey", linestyle="--", linewidth=0.8)
-            axes.text(0.01, f1 + 0.2, text, color="dimgrey", transform=axes.get_yaxis_transform())
+            along = axes.get_yaxis_transform()
+            axes.text(1, f1 - 0.8, text, color="dimgrey", ha="right", transform=along)
         axes.set(xlabel="Minutes on two CPU cores", ylabel="F1 on the dev half", xlim=(0, None))
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.08), frameon=False)
+        axes.set_ylim(bottom=_ALWAYS_ABSTAINING - 1.5)
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.12), frameon=False)
     return svg.getvalue()
 
 
