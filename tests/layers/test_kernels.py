@@ -15,10 +15,17 @@ from squadxl.layers import AbsoluteAttention, BiLSTM, RelativeAttention, Segment
 from squadxl.layers.convolution import SeparableConvolution
 from squadxl.layers.matching import MATCH_LEVELS
 from squadxl.layers.norm import LayerNorm
+from squadxl.layers.projecting import project
 from squadxl.layers.segments import Prefix
+from squadxl.training.optimizers import orthogonalize
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 COMPILERS = ["g++"] + ["g++ -mno-avx512f", "g++ -mno-avx"] * (platform.machine() == "x86_64")
+
+
+@pytest.fixture(autouse=True)
+def products_on_any_processor(monkeypatch):
+    monkeypatch.setattr(library, "_is_plain_x86", lambda: True)
 
 
 @pytest.fixture
@@ -79,6 +86,29 @@ def norm(draw):
     return LayerNorm(width), text + 3, [], mask
 
 
+class Projection(torch.nn.Linear):
+    def forward(self, states, lengths, rectify):
+        return project(states, lengths, self.weight, self.bias, rectify=rectify)
+
+
+def linear(draw):
+    inputs, outputs = (draw.choice([1, 5, 32, 77, 128, 150]) for _ in range(2))
+    text, mask, lengths = random_text(draw, inputs)
+    layer, rectify = Projection(inputs, outputs, bias=draw.random() < 0.7), False
+    if layer.bias is not None and (rectify := draw.random() < 0.5):
+        layer.bias.data += 12 * torch.randn(outputs).sign()  # to either side of ReLU's corner
+    copies = draw.choice([1, 5])  # five take several turns
+    return (
+        layer,
+        text.repeat(copies, 1, 1),
+        [lengths.repeat(copies), rectify],
+        mask.repeat(copies, 1),
+    )
+
+
+LAYERS = [attention, convolution, linear, lstm, norm]
+
+
 def outcome(layer, states, others, mask, dtype=torch.float32):
     """The output at real tokens, and every gradient."""
     states = states.to(dtype).requires_grad_()
@@ -89,7 +119,7 @@ def outcome(layer, states, others, mask, dtype=torch.float32):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("make", [attention, convolution, lstm, norm])
+@pytest.mark.parametrize("make", LAYERS)
 def test_a_kernel_equals_its_twin(make, compiler, compile_with, monkeypatch):
     compile_with(compiler)
     assert library.load() is not None
@@ -110,14 +140,28 @@ def test_a_kernel_equals_its_twin(make, compiler, compile_with, monkeypatch):
                 assert (found - right).norm() <= tolerance * (right.norm() + 1), (seed, dtype)
 
 
-@pytest.mark.parametrize("make", [attention, convolution, lstm, norm])
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("shape", [(3, 16, 16), (1, 21, 150), (4, 150, 77), (2, 130, 130)])
+def test_the_fused_orthogonalising_equals_torchs(shape, compiler, compile_with, monkeypatch):
+    compile_with(compiler)
+    matrices = torch.randn(shape)
+    monkeypatch.setenv("SQUADXL_KERNELS", "0")
+    expected = orthogonalize(matrices, torch.float32)
+    monkeypatch.delenv("SQUADXL_KERNELS")
+    torch.set_num_threads(2)
+    for dtype, tolerance in {torch.float32: 1e-4, torch.bfloat16: 0.05}.items():
+        assert (orthogonalize(matrices, dtype) - expected).norm() <= tolerance * expected.norm()
+    assert not orthogonalize(0 * matrices, torch.float32).any()
+
+
+@pytest.mark.parametrize("make", LAYERS)
 def test_several_threads_repeat_bit_for_bit(make, compile_with):
     torch.set_num_threads(2)
     case = make(random.Random(1))
     torch.testing.assert_close(outcome(*case), outcome(*case), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("make", [attention, convolution, lstm, norm])
+@pytest.mark.parametrize("make", LAYERS)
 def test_a_diverged_weight_is_not_hidden(make):
     layer, *inputs = make(random.Random(1))
     next(layer.parameters()).data.fill_(torch.nan)

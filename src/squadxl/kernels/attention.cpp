@@ -1,6 +1,6 @@
 // Attention for one head of one row at a time: its scores never leave the cache, and padding is
 // skipped.
-#include "product.h"
+#include "factor.h"
 #include "relations.h"
 
 template <class T>
@@ -45,20 +45,22 @@ struct Attention {
     return {r, query, max_distance, matches + r.example * tokens * prefix_width, prefix_width};
   }
 
-  void read_row(Index row, Index head, const Scratch& query, const Scratch& key,
-                const Scratch& value) const {
+  template <class Queries, class Keys, class Values>
+  void read_row(Index row, Index head, const Queries& query, const Keys& key, const Values& value,
+                const Scratch& spare) const {
     const Index d = head_width;
     const Row r = layout[row];
     for (Index i = 0; i < r.queries(); i++) {
       const T* from = own + own_at(row, i, head);
-      Floats* to = query[i];
+      Floats* to = spare[0];
       for (Index n = 0; n < d; n += LANES)
         *to++ = load(from + n, d - n) + load(bias + head * d + n, d - n);
+      query.set(i, spare.floats(0), d);
     }
     for (Index j = 0; j < r.keys(); j++) {
       const T* from = key_at(own, memory, row, j, head);
-      read(key[j], from, d);
-      read(value[j], from + width(), d);
+      key.set(j, from, d);
+      value.set(j, from + width(), d);
     }
   }
 
@@ -67,10 +69,7 @@ struct Attention {
       prefetch(own + own_at(row, column, head) + n * width(), head_width);
   }
 
-  void read_vectors(const Scratch& to, Index head) const {
-    for (Index n = 0; n < relations(); n++)
-      read(to[n], vectors + (head * relations() + n) * head_width, head_width);
-  }
+  const float* vectors_of(Index head) const { return vectors + head * relations() * head_width; }
 
   void softmax(const Row& r, Index query, Floats* scores) const {
     const Index count = vectors_for(r.keys());
@@ -93,28 +92,31 @@ struct Attention {
 
   void forward(Index part) const {
     const Index d = head_width, most_keys = reach + columns, entries = relations();
-    Scratch query(columns, d), key(most_keys, d), value(most_keys, d), key_t(d, most_keys);
-    Scratch vector(entries, d), vector_t(d, entries), table(columns, entries);
-    Scratch scores(columns, most_keys), &result = query;
+    const Factor<T, ALONG> query(columns, d), key(most_keys, d), weight(columns, most_keys);
+    const Factor<T, DOWN> value(most_keys, d);
+    const Panels<T> vector_t(d, entries);
+    const Scratch key_t(d, most_keys), table(columns, entries), scores(columns, most_keys);
+    const Scratch result(columns, d), fixed_scores(1, entries);
     for (Index head = 0; head < heads; head++) {
-      read_vectors(vector, head);
-      transpose(vector_t, vector, entries);
+      vector_t.set_transposed(vectors_of(head), d);
+      read(fixed_scores[0], fixed + head * entries, entries);
       for (Index row = (part + head) % parts; row < rows; row += parts) {
         const Row r = layout[row];
         const Index queries = r.queries(), keys = r.keys();
-        read_row(row, head, query, key, value);
-        transpose(key_t, key, keys);
-        for (Index i = 0; i < queries; i++) read(table[i], fixed + head * entries, entries);
-        multiply_add(table, plain(query), vector_t, queries, d, entries);
-        multiply(scores, plain(query), key_t, queries, d, keys);
+        read_row(row, head, query, key, value, result);
+        key.transpose_into(key_t, keys, d);
+        vector_t.multiply(table, query.plain(), queries);
+        for (Index i = 0; i < queries; i++) add_row(table.from(i, 0), fixed_scores[0]);
+        multiply<T>(scores, query.plain(), key_t, queries, d, keys);
         for (Index i = 0; i < queries; i++)
           relations_of(r, i).add_to_scores(scores.floats(i), table.floats(i));
         for (Index i = 0; i < queries; i++) {
           prefetch_own(row + parts, i, head);
           softmax(r, i, scores[i]);
+          weight.set(i, scores.floats(i), keys);
           if (weights) write(weights_at(row, i, head), scores[i], keys);
         }
-        multiply(result, plain(scores), value, queries, keys, d);
+        multiply<T>(result, weight.plain(), value.down(), queries, keys, d);
         for (Index i = 0; i < queries; i++) write(out_at(row, i, head), result[i], d);
         for (Index i = queries; i < columns; i++) clear(out_at(row, i, head), d);
       }
@@ -123,45 +125,46 @@ struct Attention {
 
   void backward(Index part) const {
     const Index d = head_width, most_keys = reach + columns, entries = relations();
-    Scratch query(columns, d), key(most_keys, d), value(most_keys, d), value_t(d, most_keys);
-    Scratch weight(columns, most_keys), d_scores(columns, most_keys), d_table(columns, entries);
-    Scratch vector(entries, d), d_out(columns, d);
-    Scratch &d_query = d_out, &d_key = key, &d_value = value;  // each when its twin is spent
+    const Factor<T, DOWN> query(columns, d), key(most_keys, d), vector(entries, d);
+    const Factor<T, DOWN> weight(columns, most_keys);
+    const Factor<T, ALONG> value(most_keys, d);
+    const Factor<T, EITHER> d_out(columns, d), d_score(columns, most_keys), d_entry(columns, entries);
+    const Scratch value_t(d, most_keys), d_scores(columns, most_keys), d_table(1, entries);
+    const Scratch d_query(columns, d), d_key(most_keys, d), d_value(most_keys, d);
     for (Index head = 0; head < heads; head++) {
-      Scratch d_vector(entries, d), bias_sum(1, d), fixed_sum(1, entries);
-      read_vectors(vector, head);
+      const Scratch d_vector(entries, d), bias_sum(1, d), fixed_sum(1, entries);
+      for (Index n = 0; n < entries; n++) vector.set(n, vectors_of(head) + n * d, d);
       for (Index row = (part + head) % parts; row < rows; row += parts) {
         const Row r = layout[row];
-        const Index queries = r.queries(), keys = r.keys(), count = vectors_for(keys);
-        read_row(row, head, query, key, value);
-        transpose(value_t, value, keys);
+        const Index queries = r.queries(), keys = r.keys();
+        read_row(row, head, query, key, value, d_query);
+        value.transpose_into(value_t, keys, d);
         for (Index i = 0; i < queries; i++) {
-          read(d_out[i], out_at(row, i, head), d);
-          read(weight[i], weights_at(row, i, head), keys);
+          d_out.set(i, out_at(row, i, head), d);
+          weight.set(i, weights_at(row, i, head), keys);
         }
-        multiply(d_value, transposed(weight), d_out, keys, queries, d);
-        multiply(d_scores, plain(d_out), value_t, queries, d, keys);
+        multiply<T>(d_value, weight.transposed(), d_out.down(), keys, queries, d);
+        multiply<T>(d_scores, d_out.plain(), value_t, queries, d, keys);
         for (Index i = 0; i < queries; i++) {
           prefetch_own(row + parts, i, head);
           prefetch(out_at(row + parts, i, head), d);
-          Floats *p = weight[i], *g = d_scores[i], sum = {};
-          for (Index n = 0; n < count; n++) sum += p[n] * g[n];
-          float mean = total(sum);
-          for (Index n = 0; n < count; n++) g[n] = p[n] * (g[n] - mean);
+          back_through_softmax(weights_at(row, i, head), d_scores[i], keys);
+          d_score.set(i, d_scores.floats(i), keys);
         }
         for (Index i = 0; i < queries; i++) {
           prefetch(weights_at(row + parts, i, head), keys);
-          relations_of(r, i).add_up_gradients(d_scores.floats(i), d_table.floats(i));
+          relations_of(r, i).add_up_gradients(d_scores.floats(i), d_table.floats(0));
+          add_row(fixed_sum, d_table[0]);
+          d_entry.set(i, d_table.floats(0), entries);
         }
-        multiply(d_query, plain(d_scores), key, queries, keys, d);
-        multiply_add(d_query, plain(d_table), vector, queries, entries, d);
-        multiply(d_key, transposed(d_scores), query, keys, queries, d);
-        multiply_add(d_vector, transposed(d_table), query, entries, queries, d);
+        multiply<T>(d_query, d_score.plain(), key.down(), queries, keys, d);
+        multiply_add<T>(d_query, d_entry.plain(), vector.down(), queries, entries, d);
+        multiply<T>(d_key, d_score.transposed(), query.down(), keys, queries, d);
+        multiply_add<T>(d_vector, d_entry.transposed(), query.down(), entries, queries, d);
 
         for (Index i = 0; i < queries; i++) {
           write(d_own + own_at(row, i, head), d_query[i], d);
           add_row(bias_sum, d_query[i]);
-          add_row(fixed_sum, d_table[i]);
         }
         for (Index j = 0; j < keys; j++) {
           T* to = key_at(d_own, d_memory, row, j, head);
@@ -179,7 +182,15 @@ struct Attention {
     }
   }
 
-  static void add_row(const Scratch& sum, const Floats* row) {
+  static void back_through_softmax(const T* weight, Floats* gradient, Index keys) {
+    Floats sum = {};
+    for (Index n = 0; n < keys; n += LANES) sum += load(weight + n, keys - n) * gradient[n / LANES];
+    const float mean = total(sum);
+    for (Index n = 0; n < keys; n += LANES, gradient++)
+      *gradient = load(weight + n, keys - n) * (*gradient - mean);
+  }
+
+  static void add_row(Rows sum, const Floats* row) {
     for (Index n = 0; n < sum.vectors; n++) sum[0][n] += row[n];
   }
 };

@@ -21,6 +21,7 @@ from squadxl.files import write_bytes
 _SOURCES = Path(__file__).parent
 _TYPES = {torch.float32: "float", torch.bfloat16: "bfloat16"}
 _FLAGS = ["-std=c++17", "-O3", "-march=native", "-fopenmp", "-ffp-contract=fast", "-fno-math-errno"]
+_MOST_THREADS = 4  # each lays out a whole weight for itself, and sums a gradient of its own
 
 
 def can_run(tensor: Tensor) -> bool:
@@ -30,6 +31,18 @@ def can_run(tensor: Tensor) -> bool:
     if torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") not in _TYPES:
         return False
     return os.environ.get("SQUADXL_KERNELS") != "0" and load() is not None
+
+
+def beats_torch_products(tensor: Tensor) -> bool:
+    """Whether the kernels that are mostly large products should take this tensor."""
+    return can_run(tensor) and torch.get_num_threads() <= _MOST_THREADS and _is_plain_x86()
+
+
+@cache
+def _is_plain_x86() -> bool:
+    """The products are laid out for AVX2 and AVX-512, and cannot use matrix units."""
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx2")) and not features.get("amx_bf16")
 
 
 def call(name: str, dtype: torch.dtype, *fields: Tensor | int | None) -> None:
@@ -44,6 +57,14 @@ def check_lengths(lengths: Tensor, states: Tensor) -> None:
     """A kernel trusts them, and would read past a tensor's end."""
     if len(lengths) != len(states) or bool((lengths > states.shape[1]).any()):
         raise ValueError(f"The mask does not fit states of shape {list(states.shape)}")
+
+
+def add_parts(sums: Tensor) -> Tensor:
+    """A weight's gradient, from each thread's. It is added up in the first of them."""
+    first, *others = sums.unbind()
+    for other in others:
+        first += other
+    return first
 
 
 def _address(tensor: Tensor) -> int:

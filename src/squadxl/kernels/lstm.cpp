@@ -1,6 +1,6 @@
 // One direction of an LSTM, given the inputs' share of each gate. Each thread takes some rows
 // through all their steps. A row stops at its length, and is zero after it.
-#include "product.h"
+#include "factor.h"
 
 inline Floats sigmoid(Floats x) { return 1 / (1 + exponential(-x)); }
 inline Floats squash(Floats x) { return 2 * sigmoid(2 * x) - 1; }  // tanh
@@ -33,27 +33,29 @@ struct Lstm {
     clear(tensor + (row * tokens + lengths[row]) * size, (tokens - lengths[row]) * size);
   }
 
-  void read_weights(const Scratch& to) const {  // each gate starts at a whole vector
+  void read_weights(Rows to) const {  // each gate starts at a whole vector
     for (Index n = 0; n < 4 * width; n++)
       read(to[n / width * to.vectors * LANES + n % width], weight + n * width, width);
   }
 
   void forward(Index part) const {
     const Index first = first_row(part), rows = first_row(part + 1) - first;
-    Scratch hidden(rows, width), cell(rows, width), biases(4, width), gate(4, width);
+    Scratch hidden(1, width), cell(rows, width), biases(4, width), gate(4, width);
     const Index padded = hidden.vectors * LANES, count = hidden.vectors;
-    Scratch weights(4 * padded, width), weight_t(width, 4 * padded), recurrent(rows, 4 * padded);
+    Scratch weights(4 * padded, width), recurrent(rows, 4 * padded);
+    const Factor<T, ALONG> before(rows, width);
+    const Panels<T> weight_t(width, 4 * padded);
     read_weights(weights);
-    transpose(weight_t, weights, 4 * padded);
+    weight_t.set_transposed(weights.floats(0), padded);
     for (Index g = 0; g < 4; g++) read(biases[g], bias + g * width, width);
     for (Index step = 0, steps = longest(part); step < steps; step++) {
-      multiply(recurrent, plain(hidden), weight_t, rows, width, 4 * padded);
+      weight_t.multiply(recurrent, before.plain(), rows);
       for (Index row = 0; row < rows; row++) {
         if (step >= lengths[first + row]) continue;
         const Index at = token(first + row, step);
         prefetch(inputs + token(first + row, step + 1) * 4 * width, 4 * width);
         for (Index g = 0; g < 4; g++) read(gate[g], inputs + (at * 4 + g) * width, width);
-        Floats *z = gate[0], *c = cell[row], *h = hidden[row];
+        Floats *z = gate[0], *c = cell[row], *h = hidden[0];
         const Floats *b = biases[0], *r = recurrent[row];
         for (Index n = 0; n < 4 * count; n++) {
           Floats sum = z[n] + b[n] + r[n];
@@ -63,7 +65,8 @@ struct Lstm {
           c[n] = z[count + n] * c[n] + z[n] * z[2 * count + n];
           h[n] = z[3 * count + n] * squash(c[n]);
         }
-        write(out + at * width, hidden[row], width);
+        write(out + at * width, h, width);
+        before.set(row, hidden.floats(0), width);
         if (!gates) continue;
         write(cells + at * width, cell[row], width);
         for (Index g = 0; g < 4; g++) write(gates + (at * 4 + g) * width, gate[g], width);
@@ -77,8 +80,11 @@ struct Lstm {
     Scratch d_hidden(rows, width), d_cell(rows, width), gate(4, width), bias_sum(4, width);
     Scratch cell(1, width), cell_before(1, width), from_above(1, width);
     const Index padded = gate.vectors * LANES, count = gate.vectors;
-    Scratch weights(4 * padded, width), d_gates(rows, 4 * padded);
+    Scratch weights(4 * padded, width), d_gate(4, width);
+    const Factor<T, ALONG> d_gates(rows, 4 * padded);
+    const Panels<T> panels(3 * padded + width, width);
     read_weights(weights);
+    panels.set(weights.floats(0), padded);
 
     for (Index step = longest(part) - 1; step >= 0; step--) {
       for (Index row = 0; row < rows; row++) {
@@ -98,7 +104,7 @@ struct Lstm {
           clear(cell_before[0], count);
           clear(previous + at * width, width);
         }
-        Floats *z = gate[0], *d_z = d_gates[row], *d_c = d_cell[row];
+        Floats *z = gate[0], *d_z = d_gate[0], *d_c = d_cell[row];
         for (Index n = 0; n < count; n++) {
           Floats in = z[n], forget = z[count + n], candidate = z[2 * count + n];
           Floats shown = z[3 * count + n], squashed = squash(cell[0][n]);
@@ -113,8 +119,9 @@ struct Lstm {
         for (Index n = 0; n < 4 * count; n++) bias_sum[0][n] += d_z[n];
         for (Index g = 0; g < 4; g++)
           write(inputs + (at * 4 + g) * width, d_z + g * count, width);
+        d_gates.set(row, d_gate.floats(0), 3 * padded + width);
       }
-      multiply(d_hidden, plain(d_gates), weights, rows, 3 * padded + width, width);
+      panels.multiply(d_hidden, d_gates.plain(), rows);
     }
     for (Index g = 0; g < 4; g++) write(d_bias + (part * 4 + g) * width, bias_sum[g], width);
     for (Index row = first; row < first + rows; row++) {

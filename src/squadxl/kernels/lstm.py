@@ -5,18 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
-from torch.nn import functional as F
 
 from squadxl.kernels.library import call, check_lengths
 
 
-def read(lstm: nn.Module, states: Tensor, lengths: Tensor, reverse: bool) -> Tensor:
-    """`lstm` is a one-layer nn.LSTM, and `states` is [batch, tokens, input]."""
-    check_lengths(lengths, states)
-    from_input, from_hidden, input_bias, hidden_bias = lstm.parameters()
+def recur(lstm: nn.Module, inputs: Tensor, lengths: Tensor, reverse: bool) -> Tensor:
+    """`lstm` is a one-layer nn.LSTM, and `inputs` has been through its input weights."""
+    check_lengths(lengths, inputs)
+    _, from_hidden, input_bias, hidden_bias = lstm.parameters()
     weights = (from_hidden.float(), (input_bias + hidden_bias).float())
-    inputs = F.linear(states, from_input).contiguous()
-    return _Recur.apply(inputs, *weights, lengths, reverse, torch.is_grad_enabled())
+    return _Recur.apply(inputs.contiguous(), *weights, lengths, reverse, torch.is_grad_enabled())
 
 
 class _Recur(torch.autograd.Function):

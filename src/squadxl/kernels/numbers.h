@@ -1,11 +1,12 @@
 // What every kernel shares: vectors of floats, bf16, scratch space and the call from Python.
-// Tensors hold float or bf16. Kernels widen what they read, and always compute in float.
+// Tensors hold float or bf16. Kernels compute in float, but for the factors of factor.h.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <vector>
 
 using Index = int64_t;
@@ -13,6 +14,9 @@ using Index = int64_t;
 #if defined(__AVX512BW__) && defined(__AVX512VL__)
 #include <immintrin.h>
 #define HAS_MASKS
+#ifdef __AVX512BF16__
+#define HAS_BF16_DOT
+#endif
 constexpr Index LANES = 16;
 #elif defined(__AVX__)
 constexpr Index LANES = 8;
@@ -66,7 +70,7 @@ inline Floats load(const bfloat16* from, Index count) {
 inline void store(float* to, Floats values, Index count) { store_lanes(to, values, count); }
 
 inline void store(bfloat16* to, Floats values, Index count) {
-#if defined(HAS_MASKS) && defined(__AVX512BF16__)
+#ifdef HAS_BF16_DOT
   store_lanes(to, (Halves)_mm512_cvtneps_pbh(values), count);
 #else  // to the nearest, ties to even
   Words bits = (Words)values, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
@@ -98,20 +102,26 @@ inline void clear(T* to, Index count) {
 
 constexpr Index vectors_for(Index count) { return (count + LANES - 1) / LANES; }
 
+// A view of a matrix.
+struct Rows {
+  Floats* data;
+  Index vectors;  // from one row to the next
+
+  Floats* operator[](Index row) const { return data + row * vectors; }
+  float* floats(Index row) const { return reinterpret_cast<float*>((*this)[row]); }
+  Rows from(Index row, Index column) const { return {(*this)[row] + column / LANES, vectors}; }
+};
+
 // A matrix of zeros, padded to whole vectors both ways. A vector before or after it may be read.
-class Scratch {
+class Scratch : public Rows {
   std::vector<Floats> storage;
 
  public:
-  const Index vectors;  // in a row
-  Floats* const data;
-
   Scratch(Index rows, Index columns)
-      : storage(vectors_for(rows) * LANES * vectors_for(columns) + 2),
-        vectors(vectors_for(columns)), data(storage.data() + 1) {}
+      : storage(vectors_for(rows) * LANES * vectors_for(columns) + 2) {
+    data = storage.data() + 1, vectors = vectors_for(columns);
+  }
   Scratch(const Scratch&) = delete;
-  Floats* operator[](Index row) const { return data + row * vectors; }
-  float* floats(Index row) const { return reinterpret_cast<float*>((*this)[row]); }
 };
 
 inline Ints lane_numbers() {

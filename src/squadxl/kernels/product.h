@@ -1,29 +1,49 @@
 // Products of matrices that fit the cache, where a library call would cost more than the work.
+// Their factors hold 32-bit words, as factor.h lays them out, and their sums are floats.
 #pragma once
 
 #include "numbers.h"
 
-// The left factor. Its elements are read one at a time, so it can be transposed for free.
+#ifdef HAS_BF16_DOT
+template <class T>
+constexpr Index PER_WORD = 4 / sizeof(T);
+#else
+template <class T>
+constexpr Index PER_WORD = 1;
+#endif
+
+template <class T>
+constexpr Index words_for(Index count) {
+  return (count + PER_WORD<T> - 1) / PER_WORD<T>;
+}
+
+// The tile of sums that the registers hold.
+constexpr int HEIGHT = 6, VECTORS = LANES == 16 ? 4 : 2;
+constexpr Index PANEL = VECTORS * LANES;
+
+// The left factor. Its words are read one at a time, so it can be transposed for free.
 struct Left {
   const float* data;
   Index down, across;
+
+  Left from(Index row) const { return {data + row * down, down, across}; }
 };
 
-inline Left plain(const Scratch& matrix) { return {matrix.floats(0), matrix.vectors * LANES, 1}; }
-
-inline Left transposed(const Scratch& matrix) {
-  return {matrix.floats(0), 1, matrix.vectors * LANES};
-}
-
+template <class T>
 struct Product {
-  const Scratch& out;
+  Rows out;
   Left left;
-  const Scratch& right;
+  Rows right;
   Index rows, inner, columns;
   bool adds = false;
 
-  // The tile of sums that the registers hold.
-  static constexpr int HEIGHT = 6, VECTORS = LANES == 16 ? 4 : 2;
+  static Floats add_product(Floats sum, float a, Floats b) {
+#ifdef HAS_BF16_DOT
+    if constexpr (PER_WORD<T> == 2)
+      return _mm512_dpbf16_ps(sum, (__m512bh)_mm512_set1_ps(a), (__m512bh)b);
+#endif
+    return sum + a * b;
+  }
 
   template <int height, int vectors>
   void tile(Index row, Index first) const {
@@ -32,14 +52,17 @@ struct Product {
     Floats sums[height][vectors] = {};
     const float* a = left.data + row * left.down;
     const Floats* b = right[0] + first;
-    for (Index k = 0; k < inner; k++, a += left.across, b += right.vectors)
-#pragma GCC unroll 6
-      for (int i = 0; i < height; i++)
-#pragma GCC unroll 4
-        for (int j = 0; j < vectors; j++) sums[i][j] += a[i * left.down] * b[j];
     Floats* to = out[row] + first;
     const Index step = out.vectors;
     const bool keeps = adds;
+    if (keeps)
+      for (int i = 0; i < height; i++) prefetch(to + i * step, vectors);
+    for (Index k = words_for<T>(inner); k > 0; k--, a += left.across, b += right.vectors)
+#pragma GCC unroll 6
+      for (int i = 0; i < height; i++)
+#pragma GCC unroll 4
+        for (int j = 0; j < vectors; j++)
+          sums[i][j] = add_product(sums[i][j], a[i * left.down], b[j]);
 #pragma GCC unroll 6
     for (int i = 0; i < height; i++, to += step)
 #pragma GCC unroll 4
@@ -59,14 +82,14 @@ struct Product {
 };
 
 // out[rows, columns] = left[rows, inner] right[inner, columns], on to the end of the last vector.
-inline void multiply(const Scratch& out, Left left, const Scratch& right, Index rows, Index inner,
-                     Index columns) {
-  Product{out, left, right, rows, inner, columns}.compute();
+template <class T>
+inline void multiply(Rows out, Left left, Rows right, Index rows, Index inner, Index columns) {
+  Product<T>{out, left, right, rows, inner, columns}.compute();
 }
 
-inline void multiply_add(const Scratch& out, Left left, const Scratch& right, Index rows,
-                         Index inner, Index columns) {
-  Product{out, left, right, rows, inner, columns, true}.compute();
+template <class T>
+inline void multiply_add(Rows out, Left left, Rows right, Index rows, Index inner, Index columns) {
+  Product<T>{out, left, right, rows, inner, columns, true}.compute();
 }
 
 template <int first>
@@ -77,10 +100,10 @@ inline Floats interleave(Floats a, Floats b) {
   return mixed;
 }
 
-// The first `rows` rows of `from` become columns of `to`, a square of vectors at a time.
-inline void transpose(const Scratch& to, const Scratch& from, Index rows) {
+// The rows of `from` become columns of `to`, a square of vectors at a time.
+inline void transpose(Rows to, Rows from, Index rows, Index columns) {
   for (Index down = 0; down < vectors_for(rows); down++)
-    for (Index across = 0; across < from.vectors; across++) {
+    for (Index across = 0; across < vectors_for(columns); across++) {
       Floats square[LANES], mixed[LANES];
 #pragma GCC unroll 16
       for (int n = 0; n < LANES; n++) square[n] = from[down * LANES + n][across];

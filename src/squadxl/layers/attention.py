@@ -11,6 +11,7 @@ from squadxl.errors import SquadxlError
 from squadxl.layers.attending import Terms, attend
 from squadxl.layers.matching import MATCH_LEVELS
 from squadxl.layers.norm import LayerNorm
+from squadxl.layers.projecting import project
 from squadxl.layers.relations import FIRST_DISTANCE
 from squadxl.layers.segments import Segments
 from squadxl.ranges import Size, checked
@@ -62,11 +63,11 @@ class Attention(nn.Module):
     def forward(self, states: Rows, segments: Segments) -> Rows:
         scale = self.head_width**-0.5  # put on the weights, which are far fewer than the queries
         weight = torch.cat([self.query.weight * scale, self.key.weight, self.value.weight])
-        own = F.linear(self.norm(states), weight)
-        memory = F.linear(self.norm(segments.remember(states)), weight[self.width :])
+        own = project(self.norm(states), segments.lengths, weight)
+        memory = project(self.norm(segments.remember(states)), None, weight[self.width :])
         bias = (self.query.bias * scale).view(self.heads, -1)
         terms = Terms(bias, *self.relation_terms(segments.max_distance))
-        return self.output(attend(own, memory, terms, segments))
+        return project(attend(own, memory, terms, segments), segments.lengths, self.output.weight)
 
 
 class AbsoluteAttention(Attention):

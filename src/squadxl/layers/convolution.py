@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from squadxl.kernels import library
 from squadxl.kernels.depthwise import convolve
 from squadxl.layers.norm import LayerNorm
+from squadxl.layers.projecting import project
 from squadxl.layers.segments import Segments
 
 
@@ -25,12 +26,14 @@ class SeparableConvolution(nn.Module):
         self, states: Float[Tensor, "rows columns width"], segments: Segments
     ) -> Float[Tensor, "rows columns width"]:
         behind = self.kernel_size - 1 if segments.causal else self.kernel_size // 2
-        return self.pointwise(self._mix_along(self.norm(states), segments, behind)).relu()
+        mixed = self._mix_along(self.norm(states), segments, behind)
+        weight, bias = self.pointwise.weight, self.pointwise.bias
+        return project(mixed, segments.lengths, weight, bias, rectify=True)
 
     def _mix_along(self, states: Tensor, segments: Segments, behind: int) -> Tensor:
         weight = self.depthwise.weight
         if library.can_run(states):
-            return convolve(states, weight.flatten(1), segments.mask.sum(1), behind)
+            return convolve(states, weight.flatten(1), segments.lengths, behind)
         masked = states * segments.mask[:, :, None].to(states.dtype)
         image = masked[:, None].permute(0, 3, 1, 2)
         mixed = F.conv2d(image, weight, padding=(0, behind), groups=len(weight))

@@ -10,6 +10,7 @@ from squadxl.layers.attention import Attention, Rows
 from squadxl.layers.convolution import SeparableConvolution
 from squadxl.layers.hidden_dropout import HiddenDropout
 from squadxl.layers.norm import LayerNorm
+from squadxl.layers.projecting import project
 from squadxl.layers.segments import Segments
 
 _TOKENS_AT_ONCE = 2048
@@ -120,4 +121,5 @@ class _FeedForward(nn.Module):
         self.contract = nn.Linear(hidden_width, width, bias=False)
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        return self.contract(self.expand(self.norm(states)).relu_())
+        hidden = project(self.norm(states), segments.lengths, self.expand.weight, rectify=True)
+        return project(hidden, segments.lengths, self.contract.weight)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from squadxl.kernels import library, lstm
 from squadxl.layers.hidden_dropout import HiddenDropout
+from squadxl.layers.projecting import project
 
 
 class BiLSTM(nn.Module):
@@ -32,8 +33,8 @@ class BiLSTM(nn.Module):
             return self._on_mirrored_rows(states, mask)
         lengths = mask.sum(1)
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            ahead = lstm.read(forwards, states, lengths, reverse=False)
-            behind = lstm.read(backwards, states, lengths, reverse=True)
+            ahead = _read_fused(forwards, states, lengths, reverse=False)
+            behind = _read_fused(backwards, states, lengths, reverse=True)
             states = self.dropout(torch.cat([ahead, behind], 2))
         return states
 
@@ -50,6 +51,11 @@ class BiLSTM(nn.Module):
             behind = _Mirror.apply(_read(backwards, _Mirror.apply(states, order)), order)
             states = self.dropout(torch.cat([ahead, behind], 2))
         return states.transpose(0, 1).contiguous()
+
+
+def _read_fused(layer: nn.Module, states: Tensor, lengths: Tensor, reverse: bool) -> Tensor:
+    from_input = next(layer.parameters())
+    return lstm.recur(layer, project(states, lengths, from_input), lengths, reverse)
 
 
 def _read(layer: nn.Module, states: Tensor) -> Tensor:

@@ -46,6 +46,10 @@ class Segments:
         return self.layout[:, 0]
 
     @cached_property
+    def lengths(self) -> Int[Tensor, " rows"]:
+        return self.mask.sum(1)
+
+    @cached_property
     def relations(self) -> tuple[Tensor, Tensor]:
         """Of each query to each key, for the first rows and for the later ones."""
         (_, start, lead, _, _), device = self.layout[:, :, None].unbind(1), self.mask.device

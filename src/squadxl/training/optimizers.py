@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from squadxl.hardware import DTYPES
+from squadxl.kernels import library, polar
 from squadxl.training.settings import OptimSettings
 
 _THINNEST_MATRIX = 16
@@ -58,6 +59,8 @@ class Muon(torch.optim.AdamW):
 
 def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     """Push each matrix's singular values toward one, by Newton-Schulz iteration."""
+    if library.beats_torch_products(matrices):
+        return polar.iterate(matrices, _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS, dtype)
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = (x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype).contiguous()

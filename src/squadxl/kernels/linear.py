@@ -1,0 +1,56 @@
+"""A linear layer that skips padding. See linear.cpp."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from squadxl.kernels.library import add_parts, call, check_lengths
+
+
+def project(
+    states: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor, rectify: bool
+) -> Tensor:
+    """`states` is [rows, columns, inputs], and `weight` is [outputs, inputs]."""
+    check_lengths(lengths, states)
+    if states.shape[2:] != weight.shape[1:]:
+        raise ValueError(f"States of width {states.shape[-1]} met a layer of {weight.shape[1]}")
+    if torch.is_autocast_enabled("cpu"):
+        states = states.to(torch.get_autocast_dtype("cpu"))
+    bias = None if bias is None else bias.float()
+    return _Project.apply(states.contiguous(), weight.float().contiguous(), bias, lengths, rectify)
+
+
+class _Project(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        lengths: Tensor,
+        rectify: bool,
+    ) -> Tensor:
+        ctx.parts = torch.get_num_threads()
+        ctx.fields = (ctx.parts, *states.shape, len(weight), rectify, lengths)
+        out = states.new_empty(*states.shape[:2], len(weight))
+        call("Linear_forward", out.dtype, *ctx.fields, states, weight, bias, out, *[None] * 4)
+        ctx.save_for_backward(states, weight, bias, out if rectify else None)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        states, weight, bias, _ = saved = ctx.saved_tensors
+        d_states, d_weight = torch.empty_like(states), weight.new_empty(ctx.parts, *weight.shape)
+        d_bias = weight.new_empty(ctx.parts, len(weight))
+        outputs = (gradient.contiguous(), d_states, d_weight, d_bias)
+        call("Linear_backward", states.dtype, *ctx.fields, *saved, *outputs)
+        return (
+            d_states,
+            add_parts(d_weight),
+            None if bias is None else add_parts(d_bias),
+            None,
+            None,
+        )
