@@ -1,5 +1,7 @@
 // Attention for one head of one row at a time: its scores never leave the cache, and padding is
 // skipped.
+#include <deque>
+
 #include "factor.h"
 #include "relations.h"
 
@@ -64,9 +66,14 @@ struct Attention {
     }
   }
 
-  __attribute__((always_inline)) void prefetch_own(Index row, Index column, Index head) const {
-    for (Index n = 0; n < 3; n++)
-      prefetch(own + own_at(row, column, head) + n * width(), head_width);
+  Lookahead look_at(Index row) const {
+    Lookahead ahead;
+    if (row >= rows) return ahead;
+    ahead.add(d_own, row, row + 1, columns * 3 * width());
+    ahead.add(weights, row, row + 1, heads * columns * (reach + columns));
+    ahead.add(out, row, row + 1, columns * width());
+    ahead.add(own, row, row + 1, columns * 3 * width());
+    return ahead;
   }
 
   const float* vectors_of(Index head) const { return vectors + head * relations() * head_width; }
@@ -94,29 +101,31 @@ struct Attention {
     const Index d = head_width, most_keys = reach + columns, entries = relations();
     const Factor<T, ALONG> query(columns, d), key(most_keys, d), weight(columns, most_keys);
     const Factor<T, DOWN> value(most_keys, d);
-    const Panels<T> vector_t(d, entries);
     const Scratch key_t(d, most_keys), table(columns, entries), scores(columns, most_keys);
-    const Scratch result(columns, d), fixed_scores(1, entries);
+    const Scratch result(columns, d), fixed_scores(heads, entries);
+    std::deque<Panels<T>> vector_t;
     for (Index head = 0; head < heads; head++) {
-      vector_t.set_transposed(vectors_of(head), d);
-      read(fixed_scores[0], fixed + head * entries, entries);
-      for (Index row = (part + head) % parts; row < rows; row += parts) {
-        const Row r = layout[row];
-        const Index queries = r.queries(), keys = r.keys();
+      vector_t.emplace_back(d, entries).set_transposed(vectors_of(head), d);
+      read(fixed_scores[head], fixed + head * entries, entries);
+    }
+    for (Index row = part; row < rows; row += parts) {
+      const Row r = layout[row];
+      const Index queries = r.queries(), keys = r.keys();
+      Lookahead ahead = look_at(row + parts);
+      for (Index head = 0; head < heads; head++) {
         read_row(row, head, query, key, value, result);
         key.transpose_into(key_t, keys, d);
-        vector_t.multiply(table, query.plain(), queries);
-        for (Index i = 0; i < queries; i++) add_row(table.from(i, 0), fixed_scores[0]);
-        multiply<T>(scores, query.plain(), key_t, queries, d, keys);
+        vector_t[head].multiply(table, query.plain(), queries, ahead);
+        for (Index i = 0; i < queries; i++) add_row(table.from(i, 0), fixed_scores[head]);
+        multiply<T>(scores, query.plain(), key_t, queries, d, keys, ahead);
         for (Index i = 0; i < queries; i++)
           relations_of(r, i).add_to_scores(scores.floats(i), table.floats(i));
         for (Index i = 0; i < queries; i++) {
-          prefetch_own(row + parts, i, head);
           softmax(r, i, scores[i]);
           weight.set(i, scores.floats(i), keys);
           if (weights) write(weights_at(row, i, head), scores[i], keys);
         }
-        multiply<T>(result, weight.plain(), value.down(), queries, keys, d);
+        multiply<T>(result, weight.plain(), value.down(), queries, keys, d, ahead);
         for (Index i = 0; i < queries; i++) write(out_at(row, i, head), result[i], d);
         for (Index i = queries; i < columns; i++) clear(out_at(row, i, head), d);
       }
@@ -125,61 +134,67 @@ struct Attention {
 
   void backward(Index part) const {
     const Index d = head_width, most_keys = reach + columns, entries = relations();
-    const Factor<T, DOWN> query(columns, d), key(most_keys, d), vector(entries, d);
-    const Factor<T, DOWN> weight(columns, most_keys);
+    const Factor<T, DOWN> query(columns, d), key(most_keys, d), weight(columns, most_keys);
     const Factor<T, ALONG> value(most_keys, d);
-    const Factor<T, EITHER> d_out(columns, d), d_score(columns, most_keys), d_entry(columns, entries);
-    const Scratch value_t(d, most_keys), d_scores(columns, most_keys), d_table(1, entries);
+    const Factor<T, EITHER> d_out(columns, d), d_score(columns, most_keys);
+    const Factor<T, EITHER> d_entry(columns, entries);
+    const Scratch value_t(d, most_keys), d_scores(columns, most_keys), d_table(columns, entries);
     const Scratch d_query(columns, d), d_key(most_keys, d), d_value(most_keys, d);
+    const Scratch vector_sums(heads * entries, d), bias_sums(heads, d), fixed_sums(heads, entries);
+    std::deque<Factor<T, DOWN>> vector;
     for (Index head = 0; head < heads; head++) {
-      const Scratch d_vector(entries, d), bias_sum(1, d), fixed_sum(1, entries);
-      for (Index n = 0; n < entries; n++) vector.set(n, vectors_of(head) + n * d, d);
-      for (Index row = (part + head) % parts; row < rows; row += parts) {
-        const Row r = layout[row];
-        const Index queries = r.queries(), keys = r.keys();
+      vector.emplace_back(entries, d);
+      for (Index n = 0; n < entries; n++) vector[head].set(n, vectors_of(head) + n * d, d);
+    }
+    for (Index row = part; row < rows; row += parts) {
+      const Row r = layout[row];
+      const Index queries = r.queries(), keys = r.keys();
+      Lookahead ahead = look_at(row + parts);
+      for (Index head = 0; head < heads; head++) {
         read_row(row, head, query, key, value, d_query);
         value.transpose_into(value_t, keys, d);
         for (Index i = 0; i < queries; i++) {
           d_out.set(i, out_at(row, i, head), d);
           weight.set(i, weights_at(row, i, head), keys);
         }
-        multiply<T>(d_value, weight.transposed(), d_out.down(), keys, queries, d);
-        multiply<T>(d_scores, d_out.plain(), value_t, queries, d, keys);
-        for (Index i = 0; i < queries; i++) {
-          prefetch_own(row + parts, i, head);
-          prefetch(out_at(row + parts, i, head), d);
+        multiply<T>(d_value, weight.transposed(), d_out.down(), keys, queries, d, ahead);
+        multiply<T>(d_scores, d_out.plain(), value_t, queries, d, keys, ahead);
+        for (Index i = 0; i < queries; i++)
           back_through_softmax(weights_at(row, i, head), d_scores[i], keys);
+        for (Index i = 0; i < queries; i++)
+          relations_of(r, i).add_up_gradients(d_scores.floats(i), d_table.floats(i));
+        for (Index i = 0; i < queries; i++) {
+          add_row(fixed_sums.from(head, 0), d_table[i]);
           d_score.set(i, d_scores.floats(i), keys);
+          d_entry.set(i, d_table.floats(i), entries);
         }
-        for (Index i = 0; i < queries; i++) {
-          prefetch(weights_at(row + parts, i, head), keys);
-          relations_of(r, i).add_up_gradients(d_scores.floats(i), d_table.floats(0));
-          add_row(fixed_sum, d_table[0]);
-          d_entry.set(i, d_table.floats(0), entries);
-        }
-        multiply<T>(d_query, d_score.plain(), key.down(), queries, keys, d);
-        multiply_add<T>(d_query, d_entry.plain(), vector.down(), queries, entries, d);
-        multiply<T>(d_key, d_score.transposed(), query.down(), keys, queries, d);
-        multiply_add<T>(d_vector, d_entry.transposed(), query.down(), entries, queries, d);
-
-        for (Index i = 0; i < queries; i++) {
-          write(d_own + own_at(row, i, head), d_query[i], d);
-          add_row(bias_sum, d_query[i]);
-        }
-        for (Index j = 0; j < keys; j++) {
-          T* to = key_at(d_own, d_memory, row, j, head);
-          write(to, d_key[j], d);
-          write(to + width(), d_value[j], d);
-        }
-        for (Index i = queries; i < columns; i++)
-          for (Index n = 0; n < 3; n++) clear(d_own + own_at(row, i, head) + n * width(), d);
+        const Rows d_vector = vector_sums.from(head * entries, 0);
+        multiply<T>(d_query, d_score.plain(), key.down(), queries, keys, d, ahead);
+        multiply_add<T>(d_query, d_entry.plain(), vector[head].down(), queries, entries, d, ahead);
+        multiply<T>(d_key, d_score.transposed(), query.down(), keys, queries, d, ahead);
+        multiply_add<T>(d_vector, d_entry.transposed(), query.down(), entries, queries, d, ahead);
+        for (Index i = 0; i < queries; i++) add_row(bias_sums.from(head, 0), d_query[i]);
+        write_gradients(row, head, d_query, d_key, d_value);
       }
-      const Index mine = part * heads + head;
-      write(d_bias + mine * d, bias_sum[0], d);
-      write(d_fixed + mine * entries, fixed_sum[0], entries);
-      for (Index n = 0; n < entries; n++)
-        write(d_vectors + (mine * entries + n) * d, d_vector[n], d);
     }
+    for (Index head = 0, mine = part * heads; head < heads; head++, mine++) {
+      write(d_bias + mine * d, bias_sums[head], d);
+      write(d_fixed + mine * entries, fixed_sums[head], entries);
+      for (Index n = 0; n < entries; n++)
+        write(d_vectors + (mine * entries + n) * d, vector_sums[head * entries + n], d);
+    }
+  }
+
+  void write_gradients(Index row, Index head, Rows d_query, Rows d_key, Rows d_value) const {
+    const Index d = head_width, queries = layout[row].queries(), keys = layout[row].keys();
+    for (Index i = 0; i < queries; i++) write(d_own + own_at(row, i, head), d_query[i], d);
+    for (Index j = 0; j < keys; j++) {
+      T* to = key_at(d_own, d_memory, row, j, head);
+      write(to, d_key[j], d);
+      write(to + width(), d_value[j], d);
+    }
+    for (Index i = queries; i < columns; i++)
+      for (Index n = 0; n < 3; n++) clear(d_own + own_at(row, i, head) + n * width(), d);
   }
 
   static void back_through_softmax(const T* weight, Floats* gradient, Index keys) {

@@ -114,16 +114,23 @@ class Panels {
     }
   }
 
-  void multiply(Rows out, Left left, Index rows) const {
+  void multiply(Rows out, Left left, Index rows, Lookahead& ahead) const {
     for (Index at = 0; at < columns; at += PANEL)
-      ::multiply<T>(out.from(0, at), left, from(at), rows, inner, width_from(at));
+      ::multiply<T>(out.from(0, at), left, from(at), rows, inner, width_from(at), ahead);
+  }
+
+  void multiply(Rows out, Left left, Index rows) const {
+    Lookahead nothing;
+    multiply(out, left, rows, nothing);
   }
 
   // For a product that is known to be symmetric.
   void multiply_symmetric(Rows out, Left left) const {
+    Lookahead nothing;
     for (Index at = 0; at < columns; at += PANEL) {
-      ::multiply<T>(out.from(0, at), left, from(at), at + width_from(at), inner, width_from(at));
-      transpose(out.from(at, 0), out.from(0, at), at, width_from(at));
+      const Index width = width_from(at);
+      ::multiply<T>(out.from(0, at), left, from(at), at + width, inner, width, nothing);
+      transpose(out.from(at, 0), out.from(0, at), at, width);
     }
   }
 };

@@ -13,12 +13,14 @@ struct Linear {
   T* d_in;
   float *d_weight, *d_bias;  // one for each part
 
-  // A weight's gradient is read and written once a turn, so the backward pass takes longer turns.
-  static constexpr Index TURN = 24, LONG_TURN = 192;
+  // The weight's gradient is read and written once for each long turn.
+  static constexpr Index TURN = 24, LONG_TURN = 8 * TURN;
+  using Tokens = std::vector<Index>;
 
   // This part's share of the real tokens. It clears its share of the padding in `result`.
-  std::vector<Index> take_tokens(Index part, T* result, Index width) const {
-    std::vector<Index> all;
+  Tokens take_tokens(Index part, T* result, Index width) const {
+    Tokens all;
+    all.reserve(rows * columns);
     for (Index row = 0; row < rows; row++) {
       for (Index n = 0; n < lengths[row]; n++) all.push_back(row * columns + n);
       if (row % parts == part)
@@ -27,50 +29,66 @@ struct Linear {
     return {all.begin() + all.size() * part / parts, all.begin() + all.size() * (part + 1) / parts};
   }
 
+  static void look_at(Lookahead& ahead, const Tokens& tokens, Index first, const T* tensor,
+                      Index width) {
+    const Index end = std::min<Index>(first + TURN, tokens.size());
+    if (first < end) ahead.add(tensor, tokens[first], tokens[end - 1] + 1, width);
+  }
+
   void forward(Index part) const {
     const Panels<T> weights(inputs, outputs);
-    weights.set_transposed(weight, inputs);
     const Factor<T, ALONG> token(TURN, inputs);
     const Scratch sums(TURN, outputs), shift(1, outputs);
+    weights.set_transposed(weight, inputs);
     if (bias) read(shift[0], bias, outputs);
-    const std::vector<Index> tokens = take_tokens(part, out, outputs);
+    const Tokens tokens = take_tokens(part, out, outputs);
     for (Index first = 0, end = tokens.size(); first < end; first += TURN) {
-      const Index count = std::min(TURN, end - first), *at = &tokens[first], width = outputs;
+      const Index count = std::min(TURN, end - first), *at = &tokens[first];
       for (Index i = 0; i < count; i++) token.set(i, in + at[i] * inputs, inputs);
-      weights.multiply(sums, token.plain(), count);
-      for (Index i = 0; i < count; i++) {
-        T* to = out + at[i] * width;
-        const Floats *sum = sums[i], *b = shift[0];
-        const Floats floor = Floats{} - (rectifies ? 0 : INFINITY);
-        for (Index n = 0; n < width; n += LANES) store(to + n, larger(floor, *sum++ + *b++), width - n);
-      }
+      Lookahead ahead;
+      look_at(ahead, tokens, first + TURN, in, inputs);
+      look_at(ahead, tokens, first, out, outputs);
+      weights.multiply(sums, token.plain(), count, ahead);
+      for (Index i = 0; i < count; i++) finish(out + at[i] * outputs, sums[i], shift[0]);
     }
+  }
+
+  void finish(T* to, const Floats* sum, const Floats* shift) const {
+    const Floats floor = Floats{} - (rectifies ? 0 : INFINITY);
+    for (Index n = 0, width = outputs; n < width; n += LANES)
+      store(to + n, larger(floor, *sum++ + *shift++), width - n);
   }
 
   void backward(Index part) const {
     const Panels<T> weights(outputs, inputs);
-    weights.set(weight, inputs);
     const Factor<T, DOWN> token(LONG_TURN, inputs);
     const Factor<T, EITHER> gradient(LONG_TURN, outputs);
-    const Scratch sums(TURN, inputs), weight_sum(outputs, inputs), bias_sum(1, outputs), row(1, outputs);
-    const std::vector<Index> tokens = take_tokens(part, d_in, inputs);
-    for (Index first = 0, end = tokens.size(); first < end; first += LONG_TURN) {
-      const Index count = std::min(LONG_TURN, end - first), *at = &tokens[first];
-      for (Index done = 0; done < count; done += TURN) {
-        const Index now = std::min(TURN, count - done);
-        for (Index i = done; i < done + now; i++) {
-          token.set(i, in + at[i] * inputs, inputs);
-          if (bias || rectifies) {
-            pass_back(at[i], row[0], bias_sum[0]);
-            gradient.set(i, row.floats(0), outputs);
-          } else {
-            gradient.set(i, d_out + at[i] * outputs, outputs);
-          }
+    const Scratch sums(TURN, inputs), weight_sum(outputs, inputs);
+    const Scratch bias_sum(1, outputs), passed(1, outputs);
+    weights.set(weight, inputs);
+    const Tokens tokens = take_tokens(part, d_in, inputs);
+    for (Index first = 0, end = tokens.size(); first < end; first += TURN) {
+      const Index count = std::min(TURN, end - first), *at = &tokens[first];
+      const Index held = first % LONG_TURN;
+      for (Index i = 0; i < count; i++) {
+        token.set(held + i, in + at[i] * inputs, inputs);
+        if (bias || rectifies) {
+          pass_back(at[i], passed[0], bias_sum[0]);
+          gradient.set(held + i, passed.floats(0), outputs);
+        } else {
+          gradient.set(held + i, d_out + at[i] * outputs, outputs);
         }
-        weights.multiply(sums, gradient.plain().from(done), now);
-        for (Index i = 0; i < now; i++) write(d_in + at[done + i] * inputs, sums[i], inputs);
       }
-      multiply_add<T>(weight_sum, gradient.transposed(), token.down(), outputs, count, inputs);
+      Lookahead ahead;
+      look_at(ahead, tokens, first + TURN, in, inputs);
+      look_at(ahead, tokens, first + TURN, out, outputs);
+      look_at(ahead, tokens, first + TURN, d_out, outputs);
+      look_at(ahead, tokens, first, d_in, inputs);
+      weights.multiply(sums, gradient.plain().from(held), count, ahead);
+      for (Index i = 0; i < count; i++) write(d_in + at[i] * inputs, sums[i], inputs);
+      if (held + count == LONG_TURN || first + count == end)
+        multiply_add<T>(weight_sum, gradient.transposed(), token.down(), outputs, held + count,
+                        inputs, ahead);
     }
     for (Index n = 0; n < outputs; n++)
       write(d_weight + (part * outputs + n) * inputs, weight_sum[n], inputs);

@@ -29,13 +29,42 @@ struct Left {
   Left from(Index row) const { return {data + row * down, down, across}; }
 };
 
+// Memory that is needed next. A tile fetches a little of it with each word of the inner axis, so
+// that the wait for it passes during the product. Fetched in bursts, it would only stall there.
+class Lookahead {
+  struct Span {
+    const char *at, *end;
+  } spans[4];
+  Index count = 0;
+
+ public:
+  static constexpr Index STEP = 32;  // bytes
+
+  // Entries `first` to `end` of a tensor whose entries have `size` elements. It may be null.
+  template <class T>
+  void add(const T* tensor, Index first, Index end, Index size) {
+    const char* bytes = reinterpret_cast<const char*>(tensor);
+    if (tensor) spans[count++] = {bytes + first * size * sizeof(T), bytes + end * size * sizeof(T)};
+  }
+
+  // Where the next `steps` begin, or null if nothing is left.
+  const char* take(Index steps) {
+    if (!count) return nullptr;
+    Span& span = spans[count - 1];
+    const char* begin = span.at;
+    count -= (span.at += steps * STEP) >= span.end;
+    return begin;
+  }
+};
+
 template <class T>
 struct Product {
   Rows out;
   Left left;
   Rows right;
   Index rows, inner, columns;
-  bool adds = false;
+  Lookahead& ahead;
+  bool adds;
 
   static Floats add_product(Floats sum, float a, Floats b) {
 #ifdef HAS_BF16_DOT
@@ -57,12 +86,18 @@ struct Product {
     const bool keeps = adds;
     if (keeps)
       for (int i = 0; i < height; i++) prefetch(to + i * step, vectors);
-    for (Index k = words_for<T>(inner); k > 0; k--, a += left.across, b += right.vectors)
+    const char* wanted = ahead.take(words_for<T>(inner));
+    const Index onward = wanted ? Lookahead::STEP : 0;
+    if (!wanted) wanted = reinterpret_cast<const char*>(a);
+    for (Index k = words_for<T>(inner); k > 0; k--, a += left.across, b += right.vectors) {
+      __builtin_prefetch(wanted, 0, 2);
+      wanted += onward;
 #pragma GCC unroll 6
       for (int i = 0; i < height; i++)
 #pragma GCC unroll 4
         for (int j = 0; j < vectors; j++)
           sums[i][j] = add_product(sums[i][j], a[i * left.down], b[j]);
+    }
 #pragma GCC unroll 6
     for (int i = 0; i < height; i++, to += step)
 #pragma GCC unroll 4
@@ -83,13 +118,15 @@ struct Product {
 
 // out[rows, columns] = left[rows, inner] right[inner, columns], on to the end of the last vector.
 template <class T>
-inline void multiply(Rows out, Left left, Rows right, Index rows, Index inner, Index columns) {
-  Product<T>{out, left, right, rows, inner, columns}.compute();
+inline void multiply(Rows out, Left left, Rows right, Index rows, Index inner, Index columns,
+                     Lookahead& ahead) {
+  Product<T>{out, left, right, rows, inner, columns, ahead, false}.compute();
 }
 
 template <class T>
-inline void multiply_add(Rows out, Left left, Rows right, Index rows, Index inner, Index columns) {
-  Product<T>{out, left, right, rows, inner, columns, true}.compute();
+inline void multiply_add(Rows out, Left left, Rows right, Index rows, Index inner, Index columns,
+                         Lookahead& ahead) {
+  Product<T>{out, left, right, rows, inner, columns, ahead, true}.compute();
 }
 
 template <int first>

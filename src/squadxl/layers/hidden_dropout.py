@@ -1,8 +1,24 @@
 """Dropout inside the network, which the `dropout=` choice never changes."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+
+class _Keep(torch.autograd.Function):
+    """states * keep * scale, in one pass each way. bf16 could not hold the scale in the mask."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, keep: Tensor, scale: float) -> Tensor:
+        ctx.save_for_backward(keep)
+        ctx.scale = scale
+        return torch.addcmul(states.new_zeros(()), states, keep, value=scale)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Keep.apply(gradient, *ctx.saved_tensors, ctx.scale), None, None
 
 
 class HiddenDropout(nn.Module):
@@ -23,4 +39,4 @@ class HiddenDropout(nn.Module):
         dropped = min(max(round(self.p * 256), 1), 255)
         draws = torch.empty(states.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
         keep = draws.view(torch.uint8)[: states.numel()].view(states.shape).ge_(dropped)
-        return states * keep.to(states.dtype) * (256 / (256 - dropped))
+        return _Keep.apply(states, keep.to(states.dtype), 256 / (256 - dropped))
