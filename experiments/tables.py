@@ -97,7 +97,8 @@ def ablation() -> list[list[str]]:
         return [title, f"`{overrides}`", *figures(runs, *MEASURES), abstains]
 
     rows = [["Run", "Overrides", *(measure.title for measure in MEASURES.values()), "Abstains, %"]]
-    rows.append(row("The speedrun, 3 seeds", HEADLINES["speedrun"][0], runs_of("speedrun")))
+    whole = runs_of("speedrun")
+    rows.append(row(f"The speedrun, {len(whole)} seeds", HEADLINES["speedrun"][0], whole))
     done = {run.name: run for run in runs_of("ablation")}
     for name, (title, overrides) in ABLATIONS.items():
         if run := done.get(f"ablation/{name}"):
