@@ -36,7 +36,8 @@ struct Polar {
         x_panels.multiply(x, small_left.plain(), low);
       }
       if (tall) transpose(upright, x, low, high);
-      for (Index i = 0; i < rows; i++) write(out + (matrix * rows + i) * columns, given[i], columns);
+      for (Index i = 0; i < rows; i++)
+        write(out + (matrix * rows + i) * columns, given[i], columns);
     }
   }
 
