@@ -5,12 +5,12 @@ import pytest
 from support.building import settings_of
 from support.running import merged, read
 
-from experiments import recording, speedrun, tables
+from experiments import pilot, recording, speedrun, tables
 from squadxl.layers import BiLSTM, RelativeAttention
 from squadxl.study.scores import Scores
 
 
-@pytest.mark.parametrize("job", speedrun.JOBS, ids=lambda job: job.name)
+@pytest.mark.parametrize("job", speedrun.JOBS + pilot.JOBS, ids=lambda job: job.name)
 def test_a_job_fixes_its_updates_and_its_result_is_of_todays_recipe(job):
     settings = settings_of(*job.overrides)
     settings.blueprint.build(300)

@@ -1,0 +1,12 @@
+# @package _global_
+# One run of the dropout study: ten epochs on 2% of the paragraphs. Give model=, dropout= and seed=.
+defaults:
+  - override /model: txl_small
+  - override /dropout: none
+
+name: ${hydra:runtime.choices.experiment}
+data:
+  fraction: 0.02
+trainer:
+  max_steps: 800
+  val_check_interval: ${.max_steps}  # only the end is scored, so dev chooses no checkpoint
