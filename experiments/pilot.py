@@ -16,7 +16,6 @@ TRIES = {
     "standard-0.5": "dropout=standard dropout.p=0.5",
     "half-lr": "optim.lr={half}",
     "twice-lr": "optim.lr={twice}",
-    "longer-none": "trainer.max_steps=1600",
     "longer-discrete-0.3": "trainer.max_steps=1600 dropout=discrete dropout.p=0.3",
     "tenth-none": "data.fraction=0.1 trainer.max_steps=2400 trainer.val_check_interval=600",
 }
