@@ -3,110 +3,16 @@
 python -m experiments.tables
 """
 
-import io
-import json
 import re
 from pathlib import Path
-from statistics import fmean
 
-import numpy as np
-
-from experiments.recording import RESULTS, TIMING
-from experiments.speedrun import ABLATIONS, HEADLINES
+from experiments import speedrun_tables
 from squadxl.files import write_bytes, write_text
-from squadxl.study.plots import COLOURS, drawing
-from squadxl.study.scores import MEASURES, SUFFIX, Scores
-from squadxl.study.tables import spread
 
 ROOT = Path(__file__).parents[1]
+TABLES = speedrun_tables.TABLES
+FIGURES = speedrun_tables.FIGURES
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_MODELS = {"TransformerXL": "Transformer-XL", "BiDAF": "BiDAF", "QANet": "QANet-XL"}
-_BEST_PUBLISHED, _ALWAYS_ABSTAINING = 64.19, 52.1
-# The published figures. A dash is one that we do not have.
-_PUBLISHED = [
-    [
-        "BiDAF with characters",
-        "test",
-        "60.3",
-        "64.19",
-        "-",
-        "40 an epoch",
-        "GPU",
-        "Bougdal-Lambert and Hedou",
-    ],
-    ["QANet-XL", "test", "52.7", "55.6", "-", "-", "GPU", "Bougdal-Lambert and Hedou"],
-    ["BiDAF, discrete dropout", "dev", "57.22", "60.39", "-", "-", "GPU", "Sobol Mark"],
-    ["Transformer-XL", "dev", "10.87", "12.80", "47.86", "720", "GPU", "Sobol Mark"],
-]
-
-
-def runs_of(name: str) -> list[Scores]:
-    return [Scores.load(path) for path in sorted((RESULTS / name).glob(f"*{SUFFIX}"))]
-
-
-def timing_of(run: Scores) -> dict[str, float]:
-    path = RESULTS / f"{run.name}{TIMING}"
-    return json.loads(path.read_text()) if path.exists() else {}
-
-
-def model_of(run: Scores) -> str:
-    return _MODELS[run.settings["model._target_"].rpartition(".")[2]]
-
-
-def figures(runs: list[Scores], *keys: str) -> list[str]:
-    return [spread([run.metrics[key] for run in runs], MEASURES[key].digits) for key in keys]
-
-
-def minutes_of(run: Scores) -> float:
-    """A run that was not timed has only its own clock, on one core of a busy machine."""
-    return timing_of(run).get("seconds", run.seconds) / 60
-
-
-def headline() -> list[list[str]]:
-    rows = [["Model", "Split", "EM", "F1", "AvNA", "Minutes", "Hardware", "Command, or source"]]
-    for name, (overrides, _) in HEADLINES.items():
-        if runs := runs_of(name):
-            em, f1, avna = figures(runs, "exact", "f1", "AvNA")
-            timed = [run for run in runs if timing_of(run)]
-            minutes = f"{fmean(map(minutes_of, timed or runs)):.0f}"
-            rates = [timing_of(run)["matrix_product_gflops"] for run in timed]
-            hardware = f"2 CPU cores, {fmean(rates):.0f} GFLOP/s" if timed else "1 busy CPU core"
-            model = f"**{model_of(runs[0])}**, {len(runs)} seed{'s' * (len(runs) > 1)}"
-            command = f"`python -m squadxl.train {overrides}`"
-            rows.append([model, "dev", em, f"**{f1}**", avna, minutes, hardware, command])
-    return rows + _PUBLISHED
-
-
-def each_run() -> list[list[str]]:
-    titles = [measure.title for measure in MEASURES.values()]
-    rows = [["`experiment=`", "Seed", "Parameters", *titles, "Minutes", "GFLOP/s", "Commit"]]
-    for name in HEADLINES:
-        for run in runs_of(name):
-            rate, minutes = timing_of(run).get("matrix_product_gflops"), minutes_of(run)
-            speed = [f"{minutes:.1f}", str(rate)] if rate else [f"({minutes:.0f})", "-"]
-            size, commit = f"{run.parameters / 1e6:.2f} M", f"`{run.machine['commit'][:7]}`"
-            rows.append(
-                [f"`{name}`", str(run.seed), size, *figures([run], *MEASURES), *speed, commit]
-            )
-    return rows
-
-
-def ablation() -> list[list[str]]:
-    def row(title: str, overrides: str, runs: list[Scores]) -> list[str]:
-        abstains = spread([run.metrics["abstain_rate"] for run in runs], 0)
-        return [title, f"`{overrides}`", *figures(runs, *MEASURES), abstains]
-
-    rows = [["Run", "Overrides", *(measure.title for measure in MEASURES.values()), "Abstains, %"]]
-    whole = runs_of("speedrun")
-    rows.append(row(f"The speedrun, {len(whole)} seeds", HEADLINES["speedrun"][0], whole))
-    done = {run.name: run for run in runs_of("ablation")}
-    for name, (title, overrides) in ABLATIONS.items():
-        if run := done.get(f"ablation/{name}"):
-            rows.append(row(title, overrides.removeprefix("experiment=speedrun "), [run]))
-    return rows
-
-
-TABLES = {"headline": headline, "each_run": each_run, "ablation": ablation}
 
 
 def with_tables(page: str) -> str:
@@ -118,36 +24,12 @@ def with_tables(page: str) -> str:
     return _MARKED.sub(fill, page)
 
 
-def f1_against_minutes() -> bytes:
-    svg = io.BytesIO()
-    with drawing(7, 3.4, svg) as figure:
-        axes = figure.subplots()
-        for name, colour in zip(HEADLINES, COLOURS, strict=False):
-            for number, run in enumerate(filter(timing_of, runs_of(name))):
-                # The run's own clock lacks the start-up, so it is set to end with the command.
-                seconds = np.array([at["seconds"] for at in run.curve])
-                minutes = (seconds - seconds[-1] + timing_of(run)["seconds"]) / 60
-                label = None if number else f"{model_of(run)} ({name})"
-                f1 = [at["f1"] for at in run.curve]
-                axes.plot(minutes, f1, "o-", color=colour, markersize=3, linewidth=1, label=label)
-        for f1, text in (
-            (_BEST_PUBLISHED, "the best of the two studies (test half)"),
-            (_ALWAYS_ABSTAINING, "always abstaining"),
-        ):
-            axes.axhline(f1, color="grey", linestyle="--", linewidth=0.8)
-            along = axes.get_yaxis_transform()
-            axes.text(1, f1 - 0.8, text, color="dimgrey", ha="right", transform=along)
-        axes.set(xlabel="Minutes on two CPU cores", ylabel="F1 on the dev half", xlim=(0, None))
-        axes.set_ylim(bottom=_ALWAYS_ABSTAINING - 1.5)
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.12), frameon=False)
-    return svg.getvalue()
-
-
 def main() -> None:
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         if (filled := with_tables(page.read_text("utf-8"))) != page.read_text("utf-8"):
             write_text(page, filled)
-    write_bytes(ROOT / "docs" / "figures" / "speedrun.svg", f1_against_minutes())
+    for name, draw in FIGURES.items():
+        write_bytes(ROOT / "docs" / "figures" / f"{name}.svg", draw())
 
 
 if __name__ == "__main__":
