@@ -1,5 +1,5 @@
 # @package _global_
-# One run of the dropout study: ten epochs on 2% of the paragraphs. Give model=, dropout= and seed=.
+# The dropout study's Transformer-XL: ten epochs on 2% of the paragraphs. Give dropout= and seed=.
 defaults:
   - override /model: txl_small
   - override /dropout: none

@@ -1,0 +1,9 @@
+# @package _global_
+# The dropout study's Transformer-XL: four to five epochs on 10% of the paragraphs.
+defaults:
+  - study_2_percent
+
+data:
+  fraction: 0.1
+trainer:
+  max_steps: 1800
