@@ -5,23 +5,41 @@ import pytest
 from support.building import settings_of
 from support.running import merged, read
 
-from experiments import pilot, recording, speedrun, tables
+from experiments import pilot, recording, speedrun, study, tables
 from squadxl.layers import BiLSTM, RelativeAttention
+from squadxl.study.grouping import group_by
 from squadxl.study.scores import Scores
 
+RECIPES = group_by(
+    speedrun.JOBS + pilot.JOBS + study.JOBS, lambda job: job.name.partition("/seed")[0]
+)
 
-@pytest.mark.parametrize("job", speedrun.JOBS + pilot.JOBS, ids=lambda job: job.name)
-def test_a_job_fixes_its_updates_and_its_result_is_of_todays_recipe(job):
-    settings = settings_of(*job.overrides)
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_job_fixes_its_updates_and_its_results_are_of_todays_recipe(recipe):
+    settings = settings_of(*RECIPES[recipe][0].overrides)
     settings.blueprint.build(300)
     assert settings.trainer.max_steps > 0
-    if (path := recording.RESULTS / f"{job.name}.scores.json").exists():
-        kept = Scores.load(path)
-        assert (kept.seed, kept.metrics["total"]) == (settings.seed, 6078)
-        for section in ("model", "embedding", "optim", "trainer", "data"):
-            today = settings.model_dump(mode="json")[section]
-            for key in today.keys() - {"precision", "train"}:
-                assert kept.settings.get(f"{section}.{key}", today[key]) == today[key], key
+    for job in RECIPES[recipe]:
+        if (path := recording.RESULTS / f"{job.name}.scores.json").exists():
+            kept = Scores.load(path)
+            assert f"seed={kept.seed}" in job.overrides and kept.metrics["total"] == 6078
+            for section in ("model", "embedding", "dropout", "optim", "trainer", "data"):
+                today = settings.model_dump(mode="json")[section]
+                for key in today.keys() - {"precision", "train"}:
+                    assert kept.settings.get(f"{section}.{key}", today[key]) == today[key], key
+
+
+def test_the_study_shares_no_seed_with_its_pilot_and_scores_only_the_last_update():
+    assert not any(f"seed={pilot.SEED}" in job.overrides for job in study.JOBS)
+    for arm in study.ARMS.values():
+        bidaf, txl = (settings_of(*arm.overrides(model, "none")) for model in study.MODELS)
+        assert (bidaf.data, bidaf.embedding, bidaf.trainer) == (
+            txl.data,
+            txl.embedding,
+            txl.trainer,
+        )
+        assert txl.trainer.val_check_interval == txl.trainer.max_steps
 
 
 def test_the_speedrun_is_a_transformer_xl_with_memory_and_no_lstm():

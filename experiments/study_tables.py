@@ -1,0 +1,87 @@
+"""The tables and plots of the dropout study and its pilot."""
+
+from functools import cache
+
+from experiments import pilot
+from experiments.recording import RESULTS
+from experiments.study import ARMS, MAIN, MODELS
+from squadxl.study import plots
+from squadxl.study.collecting import collect
+from squadxl.study.contrasts import Crossing, crossings
+from squadxl.study.grouping import RATE, Setting, group_seeds
+from squadxl.study.scores import MEASURES, SUFFIX, Scores
+from squadxl.study.tables import crossing_table, spread
+
+PRIMARY = "forced_f1"
+_SHOWN = (PRIMARY, "f1", "nll")
+_TITLES = {"bidaf_small": "BiDAF", "txl_small": "Transformer-XL"}
+
+
+def _columns(measures: tuple[str, ...]) -> list[str]:
+    return [
+        f"{_TITLES[model]}: {MEASURES[key].title}" if key == PRIMARY else MEASURES[key].title
+        for model in MODELS
+        for key in measures
+    ]
+
+
+def pilot_scores() -> list[list[str]]:
+    measures = (PRIMARY, "nll")
+    rows = [["Try", *_columns(measures)]]
+    for name, (title, _) in pilot.TRIES.items():
+        runs = [Scores.load(RESULTS / "pilot" / model / f"{name}{SUFFIX}") for model in MODELS]
+        # A try that validates on the way keeps its best checkpoint; the study scores the last.
+        ends = [(run.curve[-1][key], MEASURES[key].digits) for run in runs for key in measures]
+        rows.append([title, *(f"{score:.{digits}f}" for score, digits in ends)])
+    return rows
+
+
+@cache
+def _settings(arm: str) -> list[Setting]:
+    return group_seeds(collect([RESULTS / "study" / arm]).runs)
+
+
+def _dropout_of(setting: Setting) -> str:
+    kind = setting.values["dropout"]
+    return kind if kind == "none" else f"{kind}-{setting.values[RATE]}"
+
+
+def _crossings(measure: str, main: bool) -> list[Crossing]:
+    """The main comparisons, or all the others. Each family is corrected for its own count."""
+    found = []
+    for name, arm in ARMS.items():
+        for dropout in arm.dropouts:
+            if main == (arm.is_main and dropout in MAIN):
+                four = [each for each in _settings(name) if _dropout_of(each) in ("none", dropout)]
+                (crossing,) = crossings(four, "model=bidaf_small", measure)
+                short = crossing._replace(dropout=dropout.replace("-", " "))
+                found.append(short._replace(context=f"{arm.title}:"))
+    return found
+
+
+def _effects(measure: str, main: bool) -> list[list[str]]:
+    table = crossing_table(_crossings(measure, main), measure)
+    return [table.header, *table.rows]
+
+
+def scores() -> list[list[str]]:
+    rows = [["Data", "Dropout", "Seeds", *_columns(_SHOWN)]]
+    for name, arm in ARMS.items():
+        cell = {(each.values["model"], _dropout_of(each)): each for each in _settings(name)}
+        for dropout in ("none", *arm.dropouts):
+            both = [cell[model, dropout] for model in MODELS]
+            figures = [spread(s.scores(key), MEASURES[key].digits) for s in both for key in _SHOWN]
+            seeds = " and ".join(dict.fromkeys(str(len(each.runs)) for each in both))
+            rows.append([arm.title, dropout.replace("-", " "), seeds, *figures])
+    return rows
+
+
+TABLES = {
+    "pilot": pilot_scores,
+    "study_scores": scores,
+    "study_main": lambda: _effects(PRIMARY, main=True),
+    "study_main_f1": lambda: _effects("f1", main=True),
+    "study_main_nll": lambda: _effects("nll", main=True),
+    "study_others": lambda: _effects(PRIMARY, main=False),
+}
+FIGURES = {"study": lambda: plots.crossing_intervals(_crossings(PRIMARY, main=True), PRIMARY)}
