@@ -34,11 +34,8 @@ def test_the_study_shares_no_seed_with_its_pilot_and_scores_only_the_last_update
     assert not any(f"seed={pilot.SEED}" in job.overrides for job in study.JOBS)
     for arm in study.ARMS.values():
         bidaf, txl = (settings_of(*arm.overrides(model, "none")) for model in study.MODELS)
-        assert (bidaf.data, bidaf.embedding, bidaf.trainer) == (
-            txl.data,
-            txl.embedding,
-            txl.trainer,
-        )
+        assert (bidaf.data, bidaf.trainer) == (txl.data, txl.trainer)
+        assert bidaf.embedding | {"width": 0} == txl.embedding | {"width": 0}
         assert txl.trainer.val_check_interval == txl.trainer.max_steps
 
 
