@@ -5,5 +5,7 @@ defaults:
 
 data:
   fraction: 0.1
+optim:
+  lr: 6e-3  # the pilot's best
 trainer:
   max_steps: 1800
