@@ -6,11 +6,11 @@ python -m experiments.tables
 import re
 from pathlib import Path
 
-from experiments import speedrun_tables
+from experiments import speedrun_tables, study_tables
 from squadxl.files import write_bytes, write_text
 
 ROOT = Path(__file__).parents[1]
-TABLES = speedrun_tables.TABLES
+TABLES = speedrun_tables.TABLES | study_tables.TABLES
 FIGURES = speedrun_tables.FIGURES
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
