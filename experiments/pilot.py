@@ -33,6 +33,7 @@ JOBS = [
         f"pilot/{model}/{name}",
         [
             *f"experiment=study_2_percent model={model} seed={SEED}".split(),
+            "trainer.precision=auto",
             *overrides.format(half=rate / 2, twice=rate * 2).split(),
         ],
     )

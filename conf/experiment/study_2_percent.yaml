@@ -8,5 +8,6 @@ name: ${hydra:runtime.choices.experiment}
 data:
   fraction: 0.02
 trainer:
+  precision: 32-true  # so that runs from processors with and without bf16 can be compared
   max_steps: 800
   val_check_interval: ${.max_steps}  # only the end is scored, so dev chooses no checkpoint
