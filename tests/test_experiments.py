@@ -39,6 +39,11 @@ def test_the_study_shares_no_seed_with_its_pilot_and_scores_only_the_last_update
         assert txl.trainer.val_check_interval == txl.trainer.max_steps
 
 
+def test_the_studys_kept_runs_share_one_precision():
+    kept = map(Scores.load, (recording.RESULTS / "study").rglob("*.scores.json"))
+    assert {run.settings["trainer.precision"] for run in kept} == {"32-true"}
+
+
 def test_the_speedrun_is_a_transformer_xl_with_memory_and_no_lstm():
     model = settings_of("experiment=speedrun").blueprint.build(300)
     kinds = {type(module) for module in model.modules()}
@@ -46,13 +51,12 @@ def test_the_speedrun_is_a_transformer_xl_with_memory_and_no_lstm():
     assert model.segment.segment_length <= 128 and model.segment.memory_length > 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md", "docs/study.md"])
 def test_the_tables_are_those_of_the_kept_results(page):
     text = (tables.ROOT / page).read_text("utf-8")
     assert tables.with_tables(text) == text
-    assert tables.with_tables(text.replace("speedrun", "other")) != text.replace(
-        "speedrun", "other"
-    )
+    edited = text.replace(" |\n<!-- end -->", "0 |\n<!-- end -->")
+    assert edited != text and tables.with_tables(edited) == text
 
 
 def test_results_are_kept_a_failure_is_reported_and_nothing_is_run_twice(tiny, monkeypatch, capsys):
