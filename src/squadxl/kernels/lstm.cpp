@@ -1,5 +1,5 @@
-// One direction of an LSTM, given the inputs' share of each gate. Each thread takes some rows
-// through all their steps. A row stops at its length, and is zero after it.
+// A two-way LSTM, given the inputs' share of each gate. A lane is one direction of some rows, and
+// one thread takes it through all its steps. A row stops at its length, and is zero after it.
 #include "factor.h"
 
 inline Floats sigmoid(Floats x) { return 1 / (1 + exponential(-x)); }
@@ -7,53 +7,66 @@ inline Floats squash(Floats x) { return 2 * sigmoid(2 * x) - 1; }  // tanh
 
 template <class T>
 struct Lstm {
-  Index parts, batch, tokens, width, reverse;
+  Index parts, shares, batch, tokens, width;  // the rows are cut into `shares`
   const Index* lengths;
-  const float* weight;  // [(input, forget, candidate, output), width, width]
-  const float* bias;    // [4, width]
-  T* inputs;            // [batch, tokens, 4, width]; backward, their gradient
-  T* out;               // [batch, tokens, width]
-  T* gates;             // [batch, tokens, 4, width]; null if no gradient is needed
-  float* cells;         // [batch, tokens, width]; likewise
+  const float* weight;  // [(ahead, reverse), (input, forget, candidate, output), width, width]
+  const float* bias;    // [2, 4, width]
+  T* inputs;            // [batch, tokens, 2, 4, width]; backward, their gradient
+  T* out;               // [batch, tokens, 2, width]
+  T* gates;             // [batch, tokens, 2, 4, width]; null if no gradient is needed
+  float* cells;         // [batch, tokens, 2, width]; likewise
   const T* d_out;
   T* previous;    // the output of the step before, for the weight's gradient
-  float* d_bias;  // one for each part
+  float* d_bias;  // [shares, 2, 4, width]
 
-  Index token(Index row, Index step) const {
-    return row * tokens + (reverse ? lengths[row] - 1 - step : step);
+  void forward(Index part) const {
+    for (Index n = part; n < 2 * shares; n += parts) forward_lane(n / 2, n % 2);
   }
-  Index first_row(Index part) const { return batch * part / parts; }
-  Index longest(Index part) const {
+  void backward(Index part) const {
+    for (Index n = part; n < 2 * shares; n += parts) backward_lane(n / 2, n % 2);
+  }
+
+  Index place(Index row, Index step, Index reverse) const {
+    return (row * tokens + (reverse ? lengths[row] - 1 - step : step)) * 2 + reverse;
+  }
+  Index first_row(Index share) const { return batch * share / shares; }
+  Index longest(Index share) const {
     Index most = 0;
-    for (Index row = first_row(part); row < first_row(part + 1); row++)
+    for (Index row = first_row(share); row < first_row(share + 1); row++)
       most = std::max(most, lengths[row]);
     return most;
   }
-  void clear_padding(T* tensor, Index row, Index size) const {
-    clear(tensor + (row * tokens + lengths[row]) * size, (tokens - lengths[row]) * size);
+  void clear_padding(T* tensor, Index row, Index reverse, Index size) const {
+    for (Index n = lengths[row]; n < tokens; n++)
+      clear(tensor + ((row * tokens + n) * 2 + reverse) * size, size);
   }
 
-  void read_weights(Rows to) const {  // each gate starts at a whole vector
+  void read_weights(Rows to, Index reverse) const {  // each gate starts at a whole vector
+    const float* from = weight + reverse * 4 * width * width;
     for (Index n = 0; n < 4 * width; n++)
-      read(to[n / width * to.vectors * LANES + n % width], weight + n * width, width);
+      read(to[n / width * to.vectors * LANES + n % width], from + n * width, width);
   }
 
-  void forward(Index part) const {
-    const Index first = first_row(part), rows = first_row(part + 1) - first;
+  void forward_lane(Index share, Index reverse) const {
+    const Index first = first_row(share), rows = first_row(share + 1) - first;
     Scratch hidden(1, width), cell(rows, width), biases(4, width), gate(4, width);
     const Index padded = hidden.vectors * LANES, count = hidden.vectors;
     Scratch weights(4 * padded, width), recurrent(rows, 4 * padded);
     const Factor<T, ALONG> before(rows, width);
     const Panels<T> weight_t(width, 4 * padded);
-    read_weights(weights);
+    read_weights(weights, reverse);
     weight_t.set_transposed(weights.floats(0), padded);
-    for (Index g = 0; g < 4; g++) read(biases[g], bias + g * width, width);
-    for (Index step = 0, steps = longest(part); step < steps; step++) {
+    for (Index g = 0; g < 4; g++) read(biases[g], bias + (reverse * 4 + g) * width, width);
+    for (Index step = 0, steps = longest(share); step < steps; step++) {
       weight_t.multiply(recurrent, before.plain(), rows);
       for (Index row = 0; row < rows; row++) {
         if (step >= lengths[first + row]) continue;
-        const Index at = token(first + row, step);
-        prefetch(inputs + token(first + row, step + 1) * 4 * width, 4 * width);
+        const Index at = place(first + row, step, reverse);
+        const Index next = place(first + row, step + 1, reverse);
+        prefetch(inputs + next * 4 * width, 4 * width);
+        prefetch(out + next * width, width);  // a write waits for its cache line too
+        if (gates) prefetch(gates + next * 4 * width, 4 * width);
+        if (gates) prefetch(cells + next * width, width);
         for (Index g = 0; g < 4; g++) read(gate[g], inputs + (at * 4 + g) * width, width);
         Floats *z = gate[0], *c = cell[row], *h = hidden[0];
         const Floats *b = biases[0], *r = recurrent[row];
@@ -72,28 +85,31 @@ struct Lstm {
         for (Index g = 0; g < 4; g++) write(gates + (at * 4 + g) * width, gate[g], width);
       }
     }
-    for (Index row = first; row < first + rows; row++) clear_padding(out, row, width);
+    for (Index row = first; row < first + rows; row++) clear_padding(out, row, reverse, width);
   }
 
-  void backward(Index part) const {
-    const Index first = first_row(part), rows = first_row(part + 1) - first;
+  void backward_lane(Index share, Index reverse) const {
+    const Index first = first_row(share), rows = first_row(share + 1) - first;
     Scratch d_hidden(rows, width), d_cell(rows, width), gate(4, width), bias_sum(4, width);
     Scratch cell(1, width), cell_before(1, width), from_above(1, width);
     const Index padded = gate.vectors * LANES, count = gate.vectors;
     Scratch weights(4 * padded, width), d_gate(4, width);
     const Factor<T, ALONG> d_gates(rows, 4 * padded);
     const Panels<T> panels(3 * padded + width, width);
-    read_weights(weights);
+    read_weights(weights, reverse);
     panels.set(weights.floats(0), padded);
 
-    for (Index step = longest(part) - 1; step >= 0; step--) {
+    for (Index step = longest(share) - 1; step >= 0; step--) {
       for (Index row = 0; row < rows; row++) {
         if (step >= lengths[first + row]) continue;
-        const Index at = token(first + row, step), before = token(first + row, step - 1);
+        const Index at = place(first + row, step, reverse);
+        const Index before = place(first + row, step - 1, reverse);
         prefetch(gates + before * 4 * width, 4 * width);
+        prefetch(inputs + before * 4 * width, 4 * width);
+        prefetch(previous + before * width, width);
         prefetch(d_out + before * width, width);
-        prefetch(cells + token(first + row, step - 2) * width, width);
-        prefetch(out + token(first + row, step - 2) * width, width);
+        prefetch(cells + place(first + row, step - 2, reverse) * width, width);
+        prefetch(out + place(first + row, step - 2, reverse) * width, width);
         for (Index g = 0; g < 4; g++) read(gate[g], gates + (at * 4 + g) * width, width);
         read(from_above[0], d_out + at * width, width);
         read(cell[0], cells + at * width, width);
@@ -123,10 +139,11 @@ struct Lstm {
       }
       panels.multiply(d_hidden, d_gates.plain(), rows);
     }
-    for (Index g = 0; g < 4; g++) write(d_bias + (part * 4 + g) * width, bias_sum[g], width);
+    for (Index g = 0; g < 4; g++)
+      write(d_bias + ((share * 2 + reverse) * 4 + g) * width, bias_sum[g], width);
     for (Index row = first; row < first + rows; row++) {
-      clear_padding(inputs, row, 4 * width);
-      clear_padding(previous, row, width);
+      clear_padding(inputs, row, reverse, 4 * width);
+      clear_padding(previous, row, reverse, width);
     }
   }
 };

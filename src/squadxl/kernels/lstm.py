@@ -1,38 +1,34 @@
-"""One direction of an LSTM over padded rows. See lstm.cpp."""
+"""Both directions of an LSTM over padded rows. See lstm.cpp."""
 
+import math
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from squadxl.kernels.library import call, check_lengths
 
 
-def recur(lstm: nn.Module, inputs: Tensor, lengths: Tensor, reverse: bool) -> Tensor:
-    """`lstm` is a one-layer nn.LSTM, and `inputs` has been through its input weights."""
+def recur(inputs: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor) -> Tensor:
+    """`inputs` has been through the input weights. All hold the forward direction's gates first."""
     check_lengths(lengths, inputs)
-    _, from_hidden, input_bias, hidden_bias = lstm.parameters()
-    weights = (from_hidden.float(), (input_bias + hidden_bias).float())
-    return _Recur.apply(inputs.contiguous(), *weights, lengths, reverse, torch.is_grad_enabled())
+    weights = (weight.float(), bias.float())
+    return _Recur.apply(inputs.contiguous(), *weights, lengths, torch.is_grad_enabled())
 
 
 class _Recur(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
-        inputs: Tensor,
-        weight: Tensor,
-        bias: Tensor,
-        lengths: Tensor,
-        reverse: bool,
-        trains: bool,
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor, trains: bool
     ) -> Tensor:
-        out = inputs.new_empty(*inputs.shape[:2], weight.shape[1])
+        (batch, tokens, _), width = inputs.shape, weight.shape[1]
+        out = inputs.new_empty(batch, tokens, 2 * width)
         gates = torch.empty_like(inputs) if trains else None
         cells = torch.empty_like(out, dtype=torch.float32) if trains else None
-        ctx.parts = min(torch.get_num_threads(), len(inputs))
-        ctx.fields = (ctx.parts, *out.shape, reverse, lengths)
+        threads = torch.get_num_threads()
+        ctx.shares = min(threads // math.gcd(threads, 2), batch)
+        ctx.fields = (min(threads, 2 * ctx.shares), ctx.shares, batch, tokens, width, lengths)
         tensors = (weight, bias, inputs, out, gates, cells)
         call("Lstm_forward", out.dtype, *ctx.fields, *tensors, None, None, None)
         ctx.save_for_backward(weight, out, gates, cells)
@@ -43,8 +39,9 @@ class _Recur(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         weight, out, gates, cells = ctx.saved_tensors
         d_inputs, previous = torch.empty_like(gates), torch.empty_like(out)
-        d_bias = weight.new_empty(ctx.parts, len(weight))
+        d_bias = weight.new_empty(ctx.shares, len(weight))
         tensors = (weight, None, d_inputs, out, gates, cells, gradient.contiguous())
         call("Lstm_backward", out.dtype, *ctx.fields, *tensors, previous, d_bias)
-        d_weight = d_inputs.flatten(0, 1).T @ previous.flatten(0, 1)
-        return d_inputs, d_weight.float(), d_bias.sum(0), None, None, None
+        directions = [tensor.flatten(0, 1).chunk(2, 1) for tensor in (d_inputs, previous)]
+        d_weight = torch.cat([d.T @ before for d, before in zip(*directions, strict=True)])
+        return d_inputs, d_weight.float(), d_bias.sum(0), None, None

@@ -33,9 +33,7 @@ class BiLSTM(nn.Module):
             return self._on_mirrored_rows(states, mask)
         lengths = mask.sum(1)
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            ahead = _read_fused(forwards, states, lengths, reverse=False)
-            behind = _read_fused(backwards, states, lengths, reverse=True)
-            states = self.dropout(torch.cat([ahead, behind], 2))
+            states = self.dropout(_read_fused(forwards, backwards, states, lengths))
         return states
 
     def _on_mirrored_rows(self, states: Tensor, mask: Tensor) -> Tensor:
@@ -53,9 +51,12 @@ class BiLSTM(nn.Module):
         return states.transpose(0, 1).contiguous()
 
 
-def _read_fused(layer: nn.Module, states: Tensor, lengths: Tensor, reverse: bool) -> Tensor:
-    from_input = next(layer.parameters())
-    return lstm.recur(layer, project(states, lengths, from_input), lengths, reverse)
+def _read_fused(ahead: nn.Module, behind: nn.Module, states: Tensor, lengths: Tensor) -> Tensor:
+    """Both directions at once, so that `states` is read once and has one gradient."""
+    pairs = zip(ahead.parameters(), behind.parameters(), strict=True)
+    from_input, from_hidden, input_bias, hidden_bias = map(torch.cat, pairs)
+    inputs = project(states, lengths, from_input)
+    return lstm.recur(inputs, from_hidden, input_bias + hidden_bias, lengths)
 
 
 def _read(layer: nn.Module, states: Tensor) -> Tensor:
