@@ -154,13 +154,16 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20, help="of timed training a model")
     parser.add_argument("--checkpointing", action="store_true", help="only the memory it saves")
     options = parser.parse_args()
+    # --models takes every word after it, overrides too.
+    models = [word for word in options.models if "=" not in word]
+    shared = options.overrides + [word for word in options.models if "=" in word]
     if options.checkpointing:
         print_header("Model", "MB an update", "With checkpointing")
     else:
         speeds = ["Training, examples/s", "Inference, examples/s", "MB an update", "Useful GFLOP/s"]
         print_header("Model", *speeds, "Share of the matrix-product rate", "Plain path, examples/s")
-    for model in options.models:
-        overrides = [f"model={model}", *options.overrides]
+    for model in models:
+        overrides = [f"model={model}", *shared]
         if not options.checkpointing:
             cells = in_fresh_process(measure, overrides, options.seconds)
             print_row([model, *cells, in_fresh_process(measure_plain, overrides, options.seconds)])
