@@ -38,7 +38,8 @@ def pilot_scores() -> list[list[str]]:
 
 @cache
 def _settings(arm: str) -> list[Setting]:
-    return group_seeds(collect([RESULTS / "study" / arm]).runs)
+    folder = RESULTS / "study" / arm
+    return group_seeds(collect([folder]).runs) if folder.exists() else []
 
 
 def _dropout_of(setting: Setting) -> str:
@@ -53,9 +54,10 @@ def _crossings(measure: str, main: bool) -> list[Crossing]:
         for dropout in arm.dropouts:
             if main == (arm.is_main and dropout in MAIN):
                 four = [each for each in _settings(name) if _dropout_of(each) in ("none", dropout)]
-                (crossing,) = crossings(four, "model=bidaf_small", measure)
-                short = crossing._replace(dropout=dropout.replace("-", " "))
-                found.append(short._replace(context=f"{arm.title}:"))
+                found += [
+                    each._replace(dropout=dropout.replace("-", " "), context=f"{arm.title}:")
+                    for each in crossings(four, "model=bidaf_small", measure)
+                ]
     return found
 
 
@@ -69,7 +71,9 @@ def scores() -> list[list[str]]:
     for name, arm in ARMS.items():
         cell = {(each.values["model"], _dropout_of(each)): each for each in _settings(name)}
         for dropout in ("none", *arm.dropouts):
-            both = [cell[model, dropout] for model in MODELS]
+            both = [cell[model, dropout] for model in MODELS if (model, dropout) in cell]
+            if len(both) < len(MODELS):
+                continue
             figures = [spread(s.scores(key), MEASURES[key].digits) for s in both for key in _SHOWN]
             seeds = " and ".join(dict.fromkeys(str(len(each.runs)) for each in both))
             rows.append([arm.title, dropout.replace("-", " "), seeds, *figures])
