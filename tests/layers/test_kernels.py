@@ -77,6 +77,8 @@ def convolution(draw):
 
 def lstm(draw):
     text, mask, _ = random_text(draw, 6)
+    copies = draw.choice([1, 1, 5])  # five take several turns
+    text, mask = text.repeat(copies, 1, 1), mask.repeat(copies, 1)
     return BiLSTM(input_width=6, width=draw.choice([3, 16, 21]), depth=2), text, [mask], mask
 
 

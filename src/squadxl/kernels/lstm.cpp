@@ -16,8 +16,9 @@ struct Lstm {
   T* gates;             // [batch, tokens, 2, 4, width]; null if no gradient is needed
   float* cells;         // [batch, tokens, 2, width]; likewise
   const T* d_out;
-  T* previous;    // the output of the step before, for the weight's gradient
-  float* d_bias;  // [shares, 2, 4, width]
+  float *d_weight, *d_bias;  // one for each share
+
+  static constexpr Index TURN = 192;  // tokens that are added to the weight's gradient at once
 
   void forward(Index part) const {
     for (Index n = part; n < 2 * shares; n += parts) forward_lane(n / 2, n % 2);
@@ -96,6 +97,15 @@ struct Lstm {
     Scratch weights(4 * padded, width), d_gate(4, width);
     const Factor<T, ALONG> d_gates(rows, 4 * padded);
     const Panels<T> panels(3 * padded + width, width);
+    const Factor<T, DOWN> held_outs(TURN, width), held_gates(TURN, 4 * padded);
+    const Scratch weight_sum(width, 4 * padded);  // transposed
+    Index held = 0;
+    auto add_held = [&] {
+      Lookahead nothing;
+      multiply_add<T>(weight_sum, held_outs.transposed(), held_gates.down(), width, held,
+                      3 * padded + width, nothing);
+      held = 0;
+    };
     read_weights(weights, reverse);
     panels.set(weights.floats(0), padded);
 
@@ -106,20 +116,14 @@ struct Lstm {
         const Index before = place(first + row, step - 1, reverse);
         prefetch(gates + before * 4 * width, 4 * width);
         prefetch(inputs + before * 4 * width, 4 * width);
-        prefetch(previous + before * width, width);
         prefetch(d_out + before * width, width);
         prefetch(cells + place(first + row, step - 2, reverse) * width, width);
         prefetch(out + place(first + row, step - 2, reverse) * width, width);
         for (Index g = 0; g < 4; g++) read(gate[g], gates + (at * 4 + g) * width, width);
         read(from_above[0], d_out + at * width, width);
         read(cell[0], cells + at * width, width);
-        if (step) {
-          read(cell_before[0], cells + before * width, width);
-          std::copy_n(out + before * width, width, previous + at * width);
-        } else {
-          clear(cell_before[0], count);
-          clear(previous + at * width, width);
-        }
+        if (step) read(cell_before[0], cells + before * width, width);
+        else clear(cell_before[0], count);
         Floats *z = gate[0], *d_z = d_gate[0], *d_c = d_cell[row];
         for (Index n = 0; n < count; n++) {
           Floats in = z[n], forget = z[count + n], candidate = z[2 * count + n];
@@ -136,15 +140,22 @@ struct Lstm {
         for (Index g = 0; g < 4; g++)
           write(inputs + (at * 4 + g) * width, d_z + g * count, width);
         d_gates.set(row, d_gate.floats(0), 3 * padded + width);
+        if (!step) continue;
+        held_outs.set(held, out + before * width, width);
+        held_gates.set(held, d_gate.floats(0), 3 * padded + width);
+        if (++held == TURN) add_held();
       }
       panels.multiply(d_hidden, d_gates.plain(), rows);
     }
+    add_held();
+    float* to = d_weight + (share * 2 + reverse) * 4 * width * width;
+    for (Index g = 0; g < 4; g++)
+      for (Index n = 0; n < width; n++)
+        for (Index from = 0; from < width; from++) *to++ = weight_sum.floats(from)[g * padded + n];
     for (Index g = 0; g < 4; g++)
       write(d_bias + ((share * 2 + reverse) * 4 + g) * width, bias_sum[g], width);
-    for (Index row = first; row < first + rows; row++) {
+    for (Index row = first; row < first + rows; row++)
       clear_padding(inputs, row, reverse, 4 * width);
-      clear_padding(previous, row, reverse, width);
-    }
   }
 };
 

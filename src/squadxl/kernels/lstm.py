@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from squadxl.kernels.library import call, check_lengths
+from squadxl.kernels.library import add_parts, call, check_lengths
 
 
 def recur(inputs: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor) -> Tensor:
@@ -38,10 +38,8 @@ class _Recur(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         weight, out, gates, cells = ctx.saved_tensors
-        d_inputs, previous = torch.empty_like(gates), torch.empty_like(out)
+        d_inputs, d_weight = torch.empty_like(gates), weight.new_empty(ctx.shares, *weight.shape)
         d_bias = weight.new_empty(ctx.shares, len(weight))
         tensors = (weight, None, d_inputs, out, gates, cells, gradient.contiguous())
-        call("Lstm_backward", out.dtype, *ctx.fields, *tensors, previous, d_bias)
-        directions = [tensor.flatten(0, 1).chunk(2, 1) for tensor in (d_inputs, previous)]
-        d_weight = torch.cat([d.T @ before for d, before in zip(*directions, strict=True)])
-        return d_inputs, d_weight.float(), d_bias.sum(0), None, None
+        call("Lstm_backward", out.dtype, *ctx.fields, *tensors, d_weight, d_bias)
+        return d_inputs, add_parts(d_weight), add_parts(d_bias), None, None
