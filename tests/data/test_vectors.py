@@ -27,7 +27,7 @@ def load(content):
         "5 3\n" + GLOVE.replace("\n", " \n"),
         GLOVE.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         GLOVE.encode("utf-16"),
-        gzip.compress(GLOVE.encode()),
+        gzip.compress(GLOVE.encode(), mtime=0),  # a test id must not change with the clock
     ],
 )
 def test_text_files(content):
