@@ -11,7 +11,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-name: ${hydra:runtime.choices.model}
+name: ${squadxl.default_name:${hydra:runtime.choices.model},${init_from}}
 seed: 0
 max_answer_tokens: 15
 init_from: null  # a run, checkpoint or export to fine-tune

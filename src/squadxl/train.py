@@ -10,6 +10,7 @@ from omegaconf import DictConfig
 from squadxl.data.collecting import without_collecting
 from squadxl.errors import plain_errors
 from squadxl.training.command import explaining_hydra, overrides_first
+from squadxl.training.run_name import register_default_name
 
 _PACKAGED = Path(__file__).parent / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "conf"
@@ -25,6 +26,7 @@ def _train(config: DictConfig) -> float:
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors up, to be worded here
+    register_default_name()
     with plain_errors(), explaining_hydra():
         sys.argv[1:] = overrides_first(sys.argv[1:])
         _train()

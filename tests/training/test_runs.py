@@ -217,6 +217,7 @@ def test_fine_tuning_takes_the_runs_model_and_reads_new_words(run, files, capsys
         == 100
     )
     assert Reader.load("tuned").answer("Which food?", "Zork 9 eats plugh daily").text == "plugh"
+    assert [RunFolder(each).config()["name"] for each in (run, still)] == ["txl_small", "finetuned"]
     assert "do not fit" in refusal(capsys, train, "wider", *common, "model.width=32")
     assert "Leave out model=" in refusal(capsys, train, "other", *common, "model=bidaf")
 

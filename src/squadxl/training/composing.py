@@ -9,6 +9,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from squadxl.errors import SquadxlError, first_line, note
 from squadxl.inference.loading import open_checkpoint
+from squadxl.training.run_name import register_default_name
 from squadxl.training.settings import Settings
 
 _INHERITED = ("model", "embedding")
@@ -17,6 +18,7 @@ _INHERITED = ("model", "embedding")
 def resolve(config: DictConfig) -> tuple[dict[str, Any], dict[str, str]]:
     """The config in plain containers, and the option chosen from each group."""
     hydra = HydraConfig.get()
+    register_default_name()
     try:
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
