@@ -130,6 +130,14 @@ def test_a_size_without_a_baseline_is_not_compared_with_another(dev, capsys):
     assert row(output, "Effects", "data.fraction=0.1 model=txl")[4] == "no baseline at this size"
 
 
+def test_minutes_from_unlike_machines_come_with_a_warning(dev, capsys):
+    write_run(Path("runs/a"), dev, 0.5, 0)
+    other = write_run(Path("runs/b"), dev, 0.5, 1)
+    assert "unlike hardware" not in printed(capsys, "runs")
+    other.update_record(starts=[other.record()["starts"][0] | {"hardware": {"threads": 8}}])
+    assert "unlike hardware" in printed(capsys, "runs")
+
+
 def test_an_extra_seed_changes_no_baseline(grid, dev, capsys):
     write_run(Path("extra"), dev, 0.75, 9, "txl", "discrete", fraction=0.1)
     effects = [printed(capsys, *places).split("\nEffects\n")[1] for places in ([grid], [grid, "."])]

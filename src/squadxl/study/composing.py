@@ -19,6 +19,8 @@ from squadxl.study.grouping import (
 )
 from squadxl.study.scores import MEASURES, Scores
 
+_HARDWARE = ("cpu", "threads", "gpu", "processes")
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -79,6 +81,8 @@ class Comparison:
             "Minutes are those of training and validation."
         )
         yield from (scores, Latex(scores))
+        if len({tuple(map(run.machine.get, _HARDWARE)) for run in self.runs}) > 1:
+            yield Text("The runs had unlike hardware or thread counts: do not compare the minutes.")
         if unnamed := unnamed_differences(self.settings):
             yield Text(f"These keys change along with the named ones: {', '.join(unnamed)}.")
         if any(len(setting.runs) == 1 for setting in self.settings):
