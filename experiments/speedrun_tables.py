@@ -63,7 +63,8 @@ def headline() -> list[list[str]]:
             minutes = f"{fmean(map(minutes_of, timed or runs)):.0f}"
             rates = [timing_of(run)["matrix_product_gflops"] for run in timed]
             hardware = f"2 CPU cores, {fmean(rates):.0f} GFLOP/s" if timed else "1 busy CPU core"
-            model = f"**{model_of(runs[0])}**, {len(runs)} seed{'s' * (len(runs) > 1)}"
+            size, seeds = f"{runs[0].parameters / 1e6:.1f} M", "seed" + "s" * (len(runs) > 1)
+            model = f"**{model_of(runs[0])}**, {size}, {len(runs)} {seeds}"
             command = f"`python -m squadxl.train {overrides}`"
             rows.append([model, "dev", em, f"**{f1}**", avna, minutes, hardware, command])
     return rows + _PUBLISHED
@@ -103,11 +104,13 @@ def f1_against_minutes() -> bytes:
     with drawing(7, 3.4, svg) as figure:
         axes = figure.subplots()
         for name, colour in zip(HEADLINES, COLOURS, strict=False):
-            for number, run in enumerate(filter(timing_of, runs_of(name))):
+            timed = list(filter(timing_of, runs_of(name)))
+            for number, run in enumerate(timed):
+                rate = fmean(timing_of(each)["matrix_product_gflops"] for each in timed)
                 # The run's own clock lacks the start-up, so it is set to end with the command.
                 seconds = np.array([at["seconds"] for at in run.curve])
                 minutes = (seconds - seconds[-1] + timing_of(run)["seconds"]) / 60
-                label = None if number else f"{model_of(run)} ({name})"
+                label = None if number else f"{model_of(run)}, on cores of {rate:.0f} GFLOP/s"
                 f1 = [at["f1"] for at in run.curve]
                 axes.plot(minutes, f1, "o-", color=colour, markersize=3, linewidth=1, label=label)
         for f1, text in (
