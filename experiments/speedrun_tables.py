@@ -41,6 +41,10 @@ def timing_of(run: Scores) -> dict[str, float]:
     return json.loads(path.read_text()) if path.exists() else {}
 
 
+def mean_rate(timed: list[Scores]) -> str:
+    return f"{fmean(timing_of(run)['matrix_product_gflops'] for run in timed):.0f} GFLOP/s"
+
+
 def model_of(run: Scores) -> str:
     return _MODELS[run.settings["model._target_"].rpartition(".")[2]]
 
@@ -61,8 +65,7 @@ def headline() -> list[list[str]]:
             em, f1, avna = figures(runs, "exact", "f1", "AvNA")
             timed = [run for run in runs if timing_of(run)]
             minutes = f"{fmean(map(minutes_of, timed or runs)):.0f}"
-            rates = [timing_of(run)["matrix_product_gflops"] for run in timed]
-            hardware = f"2 CPU cores, {fmean(rates):.0f} GFLOP/s" if timed else "1 busy CPU core"
+            hardware = f"2 CPU cores, {mean_rate(timed)}" if timed else "1 busy CPU core"
             size, seeds = f"{runs[0].parameters / 1e6:.1f} M", "seed" + "s" * (len(runs) > 1)
             model = f"**{model_of(runs[0])}**, {size}, {len(runs)} {seeds}"
             command = f"`python -m squadxl.train {overrides}`"
@@ -106,11 +109,10 @@ def f1_against_minutes() -> bytes:
         for name, colour in zip(HEADLINES, COLOURS, strict=False):
             timed = list(filter(timing_of, runs_of(name)))
             for number, run in enumerate(timed):
-                rate = fmean(timing_of(each)["matrix_product_gflops"] for each in timed)
                 # The run's own clock lacks the start-up, so it is set to end with the command.
                 seconds = np.array([at["seconds"] for at in run.curve])
                 minutes = (seconds - seconds[-1] + timing_of(run)["seconds"]) / 60
-                label = None if number else f"{model_of(run)}, on cores of {rate:.0f} GFLOP/s"
+                label = None if number else f"{model_of(run)}, on cores of {mean_rate(timed)}"
                 f1 = [at["f1"] for at in run.curve]
                 axes.plot(minutes, f1, "o-", color=colour, markersize=3, linewidth=1, label=label)
         for f1, text in (
