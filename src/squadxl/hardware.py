@@ -1,6 +1,7 @@
 """What this machine computes quickly."""
 
 import ctypes
+import mmap
 import os
 import platform
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": to
 
 _ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_HUGE_HEAP = 2**30  # bytes. Untouched, they take up no memory
 
 
 def has_fast_bf16(device_type: str) -> bool:
@@ -58,6 +60,16 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        _ask_for_huge_pages(libc)
+
+
+def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
+    """For the heap's next growth. An LSTM's step reads from more small pages than the TLB holds."""
+    size = ctypes.c_size_t(_HUGE_HEAP)
+    libc.valloc.restype = ctypes.c_void_p
+    if block := ctypes.c_void_p(libc.valloc(size)):
+        libc.madvise(block, size, getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL))
+        libc.free(block)
 
 
 def keep_compiled_products() -> None:

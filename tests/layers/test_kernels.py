@@ -1,5 +1,6 @@
 """The fused CPU kernels against their twins in torch, on sizes that leave partial vectors."""
 
+import itertools
 import platform
 import random
 import shutil
@@ -11,8 +12,17 @@ from support.building import mixed_batch, small_model
 
 from squadxl.hardware import has_fast_bf16
 from squadxl.kernels import library
-from squadxl.layers import AbsoluteAttention, BiLSTM, RelativeAttention, Segmenter
+from squadxl.layers import (
+    AbsoluteAttention,
+    BiLSTM,
+    CoAttention,
+    Highway,
+    RelativeAttention,
+    Segmenter,
+)
 from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.embedding import Embedded
+from squadxl.layers.hidden_dropout import HiddenDropout
 from squadxl.layers.matching import MATCH_LEVELS
 from squadxl.layers.norm import LayerNorm
 from squadxl.layers.projecting import project
@@ -108,7 +118,34 @@ def linear(draw):
     )
 
 
-LAYERS = [attention, convolution, linear, lstm, norm]
+class Asking(CoAttention):
+    """Takes both sides in one tensor, so that its gradient holds the question's too."""
+
+    def forward(self, states, sides):
+        slots = sides.context_mask.shape[1]
+        return super().forward(states[:, :slots], states[:, slots:], sides)
+
+
+def coattention(draw):
+    width = draw.choice([5, 32, 77])
+    context, mask, _ = random_text(draw, width)
+    asked = torch.tensor([draw.choice([0, 1, 16, draw.randint(2, 40)]) for _ in range(3)] + [7])
+    question_mask = torch.arange(int(asked.max()) + draw.randint(0, 3)) < asked[:, None]
+    question = torch.randn(*question_mask.shape, width)
+    matches = torch.randint(MATCH_LEVELS, (*mask.shape, question.shape[1]))
+    sides = Embedded(context, mask, question, question_mask, matches)
+    return Asking(width=width, dropout=0.0), torch.cat([context, question], 1), [sides], mask
+
+
+def highway(draw):
+    width = draw.choice([5, 32, 37])
+    text, mask, _ = random_text(draw, width)
+    layer = Highway(width=width, depth=1)
+    layer.layers[0].bias.data[width:] += 6 * torch.randn(width).sign()  # off ReLU's corner
+    return layer, text, [], mask
+
+
+LAYERS = [attention, coattention, convolution, highway, linear, lstm, norm]
 
 
 def outcome(layer, states, others, mask, dtype=torch.float32):
@@ -168,6 +205,34 @@ def test_a_diverged_weight_is_not_hidden(make):
     layer, *inputs = make(random.Random(1))
     next(layer.parameters()).data.fill_(torch.nan)
     assert outcome(layer, *inputs)[0].isnan().any()
+
+
+def test_dropouts_mask_follows_from_the_seed_alone(compile_with):
+    outputs = []
+    for compiler, threads in zip(COMPILERS * 3, (1, 2, 3), strict=False):
+        compile_with(compiler)
+        torch.set_num_threads(threads)
+        torch.manual_seed(5)
+        outputs.append(HiddenDropout(0.3)(torch.ones(1001)))
+    assert all(output.equal(outputs[0]) for output in outputs[1:])
+
+
+def test_coattention_follows_its_equations():
+    layer, states, [sides], _ = coattention(random.Random(0))
+    c, q = sides.context[3, :40], sides.question[3, :7]
+    scores = layer.match_bonus[sides.matches[3, :40, :7]]
+    weight = [layer.context_weight.weight[0], layer.question_weight.weight[0], layer.product_weight]
+    for i, j in itertools.product(range(40), range(7)):
+        scores[i, j] += torch.cat(weight) @ torch.cat([c[i], q[j], c[i] * q[j]])
+    a, b = scores.softmax(1) @ q, scores.softmax(1) @ scores.softmax(0).T @ c
+    torch.testing.assert_close(layer(states, sides)[3, :40], torch.cat([c, a, c * a, c * b], 1))
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_an_unknown_match_level_is_refused(shift):
+    layer, states, [sides], _ = coattention(random.Random(0))
+    with pytest.raises(ValueError, match="match level, from 0 to 2"):
+        layer(states, sides._replace(matches=sides.matches + shift))
 
 
 def test_a_mask_longer_than_the_states_is_refused():

@@ -45,6 +45,11 @@ def _is_plain_x86() -> bool:
     return bool(features.get("avx2")) and not features.get("amx_bf16")
 
 
+def autocast_dtype(tensor: Tensor) -> torch.dtype:
+    """What one of torch's products would make of this tensor."""
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else tensor.dtype
+
+
 def call(name: str, dtype: torch.dtype, *fields: Tensor | int | None) -> None:
     """`fields` are those of the kernel's struct, in its order."""
     words = [_address(field) if isinstance(field, Tensor) else field or 0 for field in fields]

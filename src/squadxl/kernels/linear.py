@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from squadxl.kernels.library import add_parts, call, check_lengths
+from squadxl.kernels.library import add_parts, autocast_dtype, call, check_lengths
 
 
 def project(
@@ -16,8 +16,7 @@ def project(
     check_lengths(lengths, states)
     if states.shape[2:] != weight.shape[1:]:
         raise ValueError(f"States of width {states.shape[-1]} met a layer of {weight.shape[1]}")
-    if torch.is_autocast_enabled("cpu"):
-        states = states.to(torch.get_autocast_dtype("cpu"))
+    states = states.to(autocast_dtype(states))
     bias = None if bias is None else bias.float()
     return _Project.apply(states.contiguous(), weight.float().contiguous(), bias, lengths, rectify)
 

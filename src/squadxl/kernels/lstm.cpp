@@ -2,7 +2,6 @@
 // one thread takes it through all its steps. A row stops at its length, and is zero after it.
 #include "factor.h"
 
-inline Floats sigmoid(Floats x) { return 1 / (1 + exponential(-x)); }
 inline Floats squash(Floats x) { return 2 * sigmoid(2 * x) - 1; }  // tanh
 
 template <class T>

@@ -160,6 +160,8 @@ inline Floats exponential(Floats x) {
   return x < -40 ? Floats{} : series * (Floats)(((Words)shifted + 127) << 23);
 }
 
+inline Floats sigmoid(Floats x) { return 1 / (1 + exponential(-x)); }
+
 // A kernel is a struct of pointers and integers, which Python lays out in the same order.
 // Its work is dealt to `parts` threads in a fixed way, so that results repeat bit for bit.
 template <class Kernel>

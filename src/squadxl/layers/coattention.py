@@ -5,6 +5,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from squadxl.kernels import coattention, library
 from squadxl.layers.embedding import Embedded
 from squadxl.layers.hidden_dropout import HiddenDropout
 from squadxl.layers.masking import masked_softmax
@@ -12,7 +13,10 @@ from squadxl.layers.matching import MATCH_LEVELS
 
 
 class CoAttention(nn.Module):
-    """Trilinear attention both ways, giving [c, a, c*a, c*b] at each context position."""
+    """Trilinear attention both ways, giving [c, a, c*a, c*b] at each context position.
+
+    Outputs at padding are arbitrary.
+    """
 
     def __init__(self, *, width: int, dropout: float) -> None:
         super().__init__()
@@ -28,16 +32,19 @@ class CoAttention(nn.Module):
         question: Float[Tensor, "batch question width"],
         embedded: Embedded,
     ) -> Float[Tensor, "batch slots 4*width"]:
-        similarity = self._similarity(self.dropout(context), self.dropout(question))
+        probes, words = self.dropout(context), self.dropout(question)
+        # c . (q * w + u) is the trilinear product and the context's own term at once.
+        keys = words * self.product_weight + self.context_weight.weight[0]
+        shifts = self.question_weight(words)[:, :, 0]
+        if library.can_run(context):
+            lengths = (embedded.context_mask.sum(1), embedded.question_mask.sum(1))
+            additions = (shifts, self.match_bonus, embedded.matches)
+            return coattention.coattend((context, question), (probes, keys), lengths, *additions)
         bonus = F.one_hot(embedded.matches, MATCH_LEVELS).float() @ self.match_bonus
-        similarity = similarity + bonus
+        similarity = probes @ keys.mT + shifts[:, None, :] + bonus
         to_question = masked_softmax(similarity, embedded.question_mask[:, None, :], 2)
         to_context = masked_softmax(similarity, embedded.context_mask[:, :, None], 1)
         asked = to_question @ question
         # Bracketed so that no context-by-context matrix is ever made.
         related = to_question @ (to_context.mT @ context)
         return torch.cat([context, asked, context * asked, context * related], 2)
-
-    def _similarity(self, context: Tensor, question: Tensor) -> Tensor:
-        product = context @ (question * self.product_weight).mT
-        return product + self.context_weight(context) + self.question_weight(question).mT

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from squadxl.kernels import dropout, library
+
 
 class _Keep(torch.autograd.Function):
     """states * keep * scale, in one pass each way. bf16 could not hold the scale in the mask."""
@@ -22,7 +24,7 @@ class _Keep(torch.autograd.Function):
 
 
 class HiddenDropout(nn.Module):
-    """Element dropout that spends one random byte an element on a CPU, where drawing is the cost.
+    """Element dropout with cheap draws on a CPU, where drawing is the cost: a byte an element.
 
     There the rate is rounded to a multiple of 1/256, and survivors are scaled by the rounded rate.
     """
@@ -37,6 +39,8 @@ class HiddenDropout(nn.Module):
         if states.device.type != "cpu":
             return F.dropout(states, self.p)
         dropped = min(max(round(self.p * 256), 1), 255)
+        if library.can_run(states):
+            return dropout.drop(states, dropped)
         draws = torch.empty(states.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
         keep = draws.view(torch.uint8)[: states.numel()].view(states.shape).ge_(dropped)
         return _Keep.apply(states, keep.to(states.dtype), 256 / (256 - dropped))

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from squadxl.batch import NULL_SLOT, SpanLogits
 from squadxl.layers.masking import masked_softmax
+from squadxl.layers.projecting import project
 from squadxl.layers.recurrent import BiLSTM
 from squadxl.ranges import Count, Rate, Size, checked
 
@@ -34,9 +35,12 @@ class LinearPointer(nn.Module):
         mask: Bool[Tensor, "batch slots"],
         skip: Float[Tensor, "batch slots skip"] | None = None,
     ) -> SpanLogits:
-        logits = torch.cat([self.start(start_states), self.end(end_states)], 2).float()
+        ends = ((start_states, self.start), (end_states, self.end))
+        logits = torch.cat([project(states, None, to.weight) for states, to in ends], 2).float()
         if self.skip is not None:
-            logits = logits + self.skip(skip)
+            if skip is None:
+                raise ValueError("This pointer has a skip_width, so it needs `skip` states")
+            logits = logits + project(skip, None, self.skip.weight)
         if self.null is not None:
             logits = self.null(logits, start_states, end_states, mask)
         return SpanLogits(*logits.unbind(2))
