@@ -5,13 +5,13 @@ python -m experiments.speedrun [--only 'speedrun/*'] [overrides of squadxl.train
 
 from experiments.recording import Job, record_all
 
-# Every recipe was tuned on seed 0.
+# The speedruns were tuned on seed 0.
 SEEDS = (1, 2, 3)
 HEADLINES = {
     "speedrun": ("experiment=speedrun", SEEDS),
     "speedrun_bidaf": ("experiment=speedrun_bidaf", SEEDS),
     "speedrun_qanet_xl": ("experiment=speedrun_qanet_xl", SEEDS[:1]),
-    "best": ("experiment=best", SEEDS[:1]),
+    "best": ("experiment=best", SEEDS[1:2]),
 }
 ABLATIONS = {
     "match_features": ("No match features", "experiment=speedrun embedding=word"),

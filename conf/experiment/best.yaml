@@ -7,6 +7,7 @@ defaults:
 name: ${hydra:runtime.choices.experiment}
 model:
   depth: 6
+  dropout: 0.1
 optim:
   weight_decay: 0.1
 trainer:
