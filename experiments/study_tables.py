@@ -38,8 +38,7 @@ def pilot_scores() -> list[list[str]]:
 
 @cache
 def _settings(arm: str) -> list[Setting]:
-    folder = RESULTS / "study" / arm
-    return group_seeds(collect([folder]).runs) if folder.exists() else []
+    return group_seeds(collect([RESULTS / "study" / arm]).runs)
 
 
 def _dropout_of(setting: Setting) -> str:
@@ -71,11 +70,9 @@ def scores() -> list[list[str]]:
     for name, arm in ARMS.items():
         cell = {(each.values["model"], _dropout_of(each)): each for each in _settings(name)}
         for dropout in ("none", *arm.dropouts):
-            both = [cell[model, dropout] for model in MODELS if (model, dropout) in cell]
-            if len(both) < len(MODELS):
-                continue
+            both = [cell[model, dropout] for model in MODELS]
             figures = [spread(s.scores(key), MEASURES[key].digits) for s in both for key in _SHOWN]
-            seeds = " and ".join(dict.fromkeys(str(len(each.runs)) for each in both))
+            seeds = str(min(len(each.runs) for each in both))
             rows.append([arm.title, dropout.replace("-", " "), seeds, *figures])
     return rows
 
@@ -88,4 +85,7 @@ TABLES = {
     "study_main_nll": lambda: _effects("nll", main=True),
     "study_others": lambda: _effects(PRIMARY, main=False),
 }
-FIGURES = {"study": lambda: plots.crossing_intervals(_crossings(PRIMARY, main=True), PRIMARY)}
+FIGURES = {
+    "study": lambda: plots.crossing_intervals(_crossings(PRIMARY, main=True), PRIMARY),
+    "study_others": lambda: plots.crossing_intervals(_crossings(PRIMARY, main=False), PRIMARY),
+}

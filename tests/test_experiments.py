@@ -39,9 +39,10 @@ def test_the_study_shares_no_seed_with_its_pilot_and_scores_only_the_last_update
         assert txl.trainer.val_check_interval == txl.trainer.max_steps
 
 
-def test_the_studys_kept_runs_share_one_precision():
-    kept = map(Scores.load, (recording.RESULTS / "study").rglob("*.scores.json"))
-    assert {run.settings["trainer.precision"] for run in kept} == {"32-true"}
+def test_the_study_keeps_every_run_of_its_design_and_no_other_all_in_one_precision():
+    kept = set((recording.RESULTS / "study").rglob("*.scores.json"))
+    assert kept == {recording.RESULTS / f"{job.name}.scores.json" for job in study.JOBS}
+    assert {Scores.load(path).settings["trainer.precision"] for path in kept} == {"32-true"}
 
 
 def test_the_speedrun_is_a_transformer_xl_with_memory_and_no_lstm():
