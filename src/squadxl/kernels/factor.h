@@ -19,10 +19,9 @@ inline void set_along(Rows words, Index row, const U* from, Index count) {
   if constexpr (PER_WORD<T> == 1) return read(words[row], from, count);
 #ifdef HAS_BF16_DOT
   bfloat16* to = reinterpret_cast<bfloat16*>(words[row]);
-  for (Index n = 0; n < count; n += LANES) {
-    Halves values = halves(from + n, count - n);
-    std::memcpy(to + n, &values, sizeof values);
-  }
+  for_each_vector(count, [=](Index, Index n, Index lanes) {
+    store_lanes(to + n, halves(from + n, lanes), LANES);
+  });
 #endif
 }
 
@@ -33,13 +32,15 @@ inline void set_down(Rows words, Index row, const U* from, Index count) {
   if constexpr (PER_WORD<T> == 1) return read(words[row], from, count);
 #ifdef HAS_BF16_DOT
   Floats* to = words[row / 2];
-  auto low = [&](Index n) {
-    return (Words)_mm512_cvtepu16_epi32((__m256i)halves(from + n, count - n));
+  auto low = [=](Index n, Index lanes) {
+    return (Words)_mm512_cvtepu16_epi32((__m256i)halves(from + n, lanes));
   };
   if (row % 2 == 0)
-    for (Index n = 0; n < count; n += LANES) *to++ = (Floats)low(n);
+    for_each_vector(count, [=](Index v, Index n, Index lanes) { to[v] = (Floats)low(n, lanes); });
   else
-    for (Index n = 0; n < count; n += LANES, to++) *to = (Floats)((Words)*to | low(n) << 16);
+    for_each_vector(count, [=](Index v, Index n, Index lanes) {
+      to[v] = (Floats)((Words)to[v] | low(n, lanes) << 16);
+    });
 #endif
 }
 

@@ -78,15 +78,24 @@ inline void store(bfloat16* to, Floats values, Index count) {
 #endif
 }
 
+// Calls `work` with each vector's number, its first element and its length. The whole ones get
+// code of their own, which has no masks.
+template <class Work>
+inline __attribute__((always_inline, flatten)) void for_each_vector(Index count, Work work) {
+  const Index whole = count / LANES;
+  for (Index v = 0; v < whole; v++) work(v, v * LANES, LANES);
+  if (count % LANES) work(whole, whole * LANES, count % LANES);
+}
+
 // Reads a tensor's row into whole vectors, and writes one from them.
 template <class T>
 inline void read(Floats* to, const T* from, Index count) {
-  for (Index n = 0; n < count; n += LANES) *to++ = load(from + n, count - n);
+  for_each_vector(count, [=](Index v, Index n, Index lanes) { to[v] = load(from + n, lanes); });
 }
 
 template <class T>
 inline void write(T* to, const Floats* from, Index count) {
-  for (Index n = 0; n < count; n += LANES) store(to + n, *from++, count - n);
+  for_each_vector(count, [=](Index v, Index n, Index lanes) { store(to + n, from[v], lanes); });
 }
 
 // The processor does not foresee reads of short pieces that lie far apart.
@@ -161,6 +170,19 @@ inline Floats exponential(Floats x) {
 }
 
 inline Floats sigmoid(Floats x) { return 1 / (1 + exponential(-x)); }
+
+// Within 0.0001, for results that are rounded to bf16 anyway.
+inline Floats rough_sigmoid(Floats x) {
+#ifdef HAS_BF16_DOT
+  const Floats limit = Floats{} + 60;  // these two pass on a NaN in their second operand
+  const Floats power = _mm512_max_ps(-limit, _mm512_min_ps(limit, x * -1.44269504f));
+  const Floats r = _mm512_reduce_ps(power, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+  const Floats series = ((0.07802452f * r + 0.22629801f) * r + 0.69567747f) * r + 1;  // 2^r
+  return _mm512_rcp14_ps(1 + (Floats)_mm512_scalef_ps(series, power));
+#else
+  return sigmoid(x);
+#endif
+}
 
 // A kernel is a struct of pointers and integers, which Python lays out in the same order.
 // Its work is dealt to `parts` threads in a fixed way, so that results repeat bit for bit.
