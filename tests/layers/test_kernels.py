@@ -27,7 +27,7 @@ from squadxl.layers.matching import MATCH_LEVELS
 from squadxl.layers.norm import LayerNorm
 from squadxl.layers.projecting import project
 from squadxl.layers.segments import Prefix
-from squadxl.training.optimizers import orthogonalize
+from squadxl.training.optimizers import Muon
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 COMPILERS = ["g++"] + ["g++ -mno-avx512f", "g++ -mno-avx"] * (platform.machine() == "x86_64")
@@ -179,18 +179,37 @@ def test_a_kernel_equals_its_twin(make, compiler, compile_with, monkeypatch):
                 assert (found - right).norm() <= tolerance * (right.norm() + 1), (seed, dtype)
 
 
+def moves_under_muon(dtype, gradient_size=1.0):
+    torch.manual_seed(0)
+    shapes = [(16, 16), (21, 150), (150, 77), (150, 77), (130, 130)]
+    starts = [torch.randn(shape) for shape in shapes] + [torch.randn(40, 20).T]  # one has gaps
+    weights = [start.clone() for start in starts]
+    group = {"params": weights, "orthogonalize": True}
+    optimizer = Muon([group], dtype=dtype, lr=0.1, weight_decay=0.1)
+    for _ in range(3):
+        for weight in weights:
+            weight.grad = gradient_size * torch.randn(weight.shape)
+        optimizer.step()
+    return [weight - start for weight, start in zip(weights, starts, strict=True)]
+
+
 @pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("shape", [(3, 16, 16), (1, 21, 150), (4, 150, 77), (2, 130, 130)])
-def test_the_fused_orthogonalising_equals_torchs(shape, compiler, compile_with, monkeypatch):
+@pytest.mark.parametrize("gradient_size", [1.0, 0.0])
+def test_the_fused_muon_equals_its_twin(gradient_size, compiler, compile_with, monkeypatch):
     compile_with(compiler)
-    matrices = torch.randn(shape)
     monkeypatch.setenv("SQUADXL_KERNELS", "0")
-    expected = orthogonalize(matrices, torch.float32)
+    expected = moves_under_muon(torch.float32, gradient_size)
     monkeypatch.delenv("SQUADXL_KERNELS")
     torch.set_num_threads(2)
     for dtype, tolerance in {torch.float32: 1e-4, torch.bfloat16: 0.05}.items():
-        assert (orthogonalize(matrices, dtype) - expected).norm() <= tolerance * expected.norm()
-    assert not orthogonalize(0 * matrices, torch.float32).any()
+        for found, right in zip(moves_under_muon(dtype, gradient_size), expected, strict=True):
+            assert (found - right).norm() <= tolerance * right.norm()
+
+
+def test_the_fused_muon_repeats_bit_for_bit_on_any_threads(compile_with):
+    alone = moves_under_muon(torch.float32)[:-1]
+    torch.set_num_threads(3)
+    torch.testing.assert_close(moves_under_muon(torch.float32)[:-1], alone, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("make", LAYERS)

@@ -79,9 +79,9 @@ class Factor {
     static_assert(inner & DOWN);
     return KEEPS_DOWN ? down_words : along_words;
   }
-  void transpose_into(Rows to, Index rows, Index columns) const {
+  void transpose_into(Rows to, Index rows, Index columns, Index first_row = 0) const {
     static_assert(inner & ALONG);
-    transpose(to, along_words, rows, words_for<T>(columns));
+    transpose(to, along_words.from(first_row, 0), rows, words_for<T>(columns));
   }
 };
 
@@ -113,6 +113,11 @@ class Panels {
       for (Index n = 0; n < width_from(at); n++) some.set(n, matrix + (at + n) * step, inner);
       some.transpose_into(from(at), width_from(at), inner);
     }
+  }
+
+  void set_transposed(const Factor<T, ALONG>& matrix) const {
+    for (Index at = 0; at < columns; at += PANEL)
+      matrix.transpose_into(from(at), width_from(at), inner, at);
   }
 
   void multiply(Rows out, Left left, Index rows, Lookahead& ahead) const {

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from squadxl.hardware import DTYPES
-from squadxl.kernels import library, polar
+from squadxl.kernels import muon
 from squadxl.training.settings import OptimSettings
 
 _THINNEST_MATRIX = 16
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 5
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315), 5  # coefficients and steps
 
 
 class Muon(torch.optim.AdamW):
@@ -39,33 +39,43 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def _step_matrices(self, group: dict[str, Any]) -> None:
-        by_shape = defaultdict(list)
+        decay = 1 - group["lr"] * group["weight_decay"]
+        rule = muon.Rule(_MOMENTUM, decay, 0.2 * group["lr"], *_NEWTON_SCHULZ, self.dtype)
+        fused: list[muon.Matrix] = []
+        by_shape: dict[torch.Size, list[muon.Matrix]] = defaultdict(list)
         for weight in group["params"]:
-            if weight.grad is not None:
-                by_shape[weight.shape].append(weight)
-        for shape, weights in by_shape.items():
-            updates = weights[0].new_empty(len(weights), *shape)
-            for weight, update in zip(weights, updates, strict=True):
-                if not (state := self.state[weight]):
-                    # AdamW expects a step count in every state that it loads.
-                    state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
-                momentum = state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-                torch.lerp(weight.grad, momentum, _MOMENTUM, out=update)
-                weight.grad = None  # so that AdamW passes over it
-            size = group["lr"] * 0.2 * math.sqrt(max(shape))
-            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(weights, orthogonalize(updates, self.dtype).unbind(), alpha=-size)
+            if weight.grad is None:
+                continue
+            if not (state := self.state[weight]):
+                # AdamW expects a step count in every state that it loads.
+                state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
+            matrix = muon.Matrix(weight, state["momentum"], weight.grad)
+            (fused if muon.can_update(matrix) else by_shape[weight.shape]).append(matrix)
+            weight.grad = None  # so that AdamW passes over it
+        if fused:
+            muon.update(fused, rule)
+        for alike in by_shape.values():
+            _update_alike(alike, rule)
 
 
-def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+def _update_alike(matrices: list[muon.Matrix], rule: muon.Rule) -> None:
+    weights = [matrix.weight for matrix in matrices]
+    updates = weights[0].new_empty(len(weights), *weights[0].shape)
+    for (_, momentum, gradient), update in zip(matrices, updates, strict=True):
+        momentum.lerp_(gradient, 1 - rule.momentum)
+        torch.lerp(gradient, momentum, rule.momentum, out=update)
+    size = rule.rate * math.sqrt(max(weights[0].shape))
+    torch._foreach_mul_(weights, rule.decay)
+    torch._foreach_add_(weights, _orthogonalize(updates, rule).unbind(), alpha=-size)
+
+
+def _orthogonalize(matrices: Tensor, rule: muon.Rule) -> Tensor:
     """Push each matrix's singular values toward one, by Newton-Schulz iteration."""
-    if library.beats_torch_products(matrices):
-        return polar.iterate(matrices, _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS, dtype)
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = (x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype).contiguous()
-    a, b, c = _NEWTON_SCHULZ
-    for _ in range(_NEWTON_SCHULZ_STEPS):
+    x = (x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(rule.dtype).contiguous()
+    a, b, c = rule.coefficients
+    for _ in range(rule.steps):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return (x.mT if tall else x).to(matrices.dtype, memory_format=torch.contiguous_format)
