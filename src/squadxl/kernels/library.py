@@ -106,7 +106,7 @@ def load() -> ctypes.CDLL | None:
 
 def _compile(command: list[str], path: Path) -> None:
     if shutil.which(command[0]):
-        note("Compiling the CPU kernels for this machine. That takes under a minute, once.")
+        note("Compiling the CPU kernels for this machine. That takes about a minute, once.")
     done = subprocess.run([*command, "-o", path], capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise OSError(done.stderr or f"{command[0]} failed")

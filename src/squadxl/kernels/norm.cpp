@@ -12,77 +12,90 @@ struct Norm {
   T* d_in;
   float *d_weight, *d_bias;  // one for each part
 
-  struct Moments {
-    float mean, scale;
-  };
-
   // Rows go a few at a time, pass by pass, so that one row's sums need not wait for another's.
-  static constexpr Index AT_ONCE = 8;
+  static constexpr Index AT_ONCE = 4;
+  // The passes read in bursts, which the processor's own prefetching does not keep up with.
+  static constexpr Index ROWS_AHEAD = 2 * AT_ONCE;
 
-  void measure(Index first, Index count, Moments* moments) const {
-    const Index w = width;
-    for (Index row = 0; row < count; row++) {
-      Floats sum = {};
-      for (Index n = 0; n < w; n += LANES) sum += load(in + (first + row) * w + n, w - n);
-      moments[row].mean = total(sum) / w;
-    }
-    for (Index row = 0; row < count; row++) {
-      Floats squares = {};
-      for (Index n = 0; n < w; n += LANES) {
-        Floats centred = load(in + (first + row) * w + n, w - n) - moments[row].mean;
-        squares += lane_numbers() < int(w - n) ? centred * centred : Floats{};
-      }
-      moments[row].scale = 1 / std::sqrt(total(squares) / w + EPSILON);
-    }
+  void look_ahead(const T* tensor, Index row) const {
+    if (row + ROWS_AHEAD < rows) prefetch(tensor + (row + ROWS_AHEAD) * width, width);
   }
 
-  Floats standard(Index row, Index n, Moments moments) const {
-    return (load(in + row * width + n, width - n) - moments.mean) * moments.scale;
+  // Puts each row less its mean in `centred`, and one over its spread in `scales`.
+  void centre(Index first, Index count, Rows centred, float* scales) const {
+    const Index w = width;
+    float means[AT_ONCE];
+    for (Index i = 0; i < count; i++) {
+      const T* from = in + (first + i) * w;
+      look_ahead(in, first + i);
+      Floats sum = {};
+      for_each_vector(w, [=, &sum](Index v, Index n, Index lanes) {
+        sum += centred[i][v] = load(from + n, lanes);
+      });
+      means[i] = total(sum) / w;
+    }
+    for (Index i = 0; i < count; i++) {
+      look_ahead(out, first + i);
+      Floats squares = {};
+      for_each_vector(w, [=, &squares, mean = means[i]](Index v, Index, Index lanes) {
+        const Floats x = lane_numbers() < int(lanes) ? centred[i][v] - mean : Floats{};
+        centred[i][v] = x, squares += x * x;
+      });
+      scales[i] = 1 / std::sqrt(total(squares) / w + EPSILON);
+    }
   }
 
   void forward(Index part) const {
     const Index w = width, end = rows * (part + 1) / parts;
-    Moments moments[AT_ONCE];
+    const Scratch held(AT_ONCE, w);
+    const Rows centred = held;
+    const float *gain = weight, *shift = bias;
+    float scales[AT_ONCE];
     for (Index first = rows * part / parts; first < end; first += AT_ONCE) {
       const Index count = std::min(AT_ONCE, end - first);
-      measure(first, count, moments);
-      for (Index n = 0; n < w; n += LANES) {
-        Floats gain = load(weight + n, w - n), shift = load(bias + n, w - n);
-        for (Index row = first; row < first + count; row++)
-          store(out + row * w + n, standard(row, n, moments[row - first]) * gain + shift, w - n);
+      centre(first, count, centred, scales);
+      for (Index i = 0; i < count; i++) {
+        T* to = out + (first + i) * w;
+        for_each_vector(w, [=, scale = scales[i]](Index v, Index n, Index lanes) {
+          const Floats x = centred[i][v] * scale;
+          store(to + n, x * load(gain + n, lanes) + load(shift + n, lanes), lanes);
+        });
       }
     }
   }
 
   void backward(Index part) const {
     const Index w = width, end = rows * (part + 1) / parts;
-    Scratch sums(2, w);
-    Moments moments[AT_ONCE];
-    float mean[AT_ONCE], slope[AT_ONCE];
+    const Scratch held(2 * AT_ONCE, w), sums(2, w);
+    const Rows standard = held, d_standard = held.from(AT_ONCE, 0);
+    const float* gain = weight;
+    Floats *d_gain = sums[0], *d_shift = sums[1];
+    float scales[AT_ONCE], means[AT_ONCE], slopes[AT_ONCE];
     for (Index first = rows * part / parts; first < end; first += AT_ONCE) {
       const Index count = std::min(AT_ONCE, end - first);
-      measure(first, count, moments);
-      for (Index row = first, at = 0; at < count; row++, at++) {
+      centre(first, count, standard, scales);
+      for (Index i = 0; i < count; i++) {
+        const T* above = out + (first + i) * w;
+        look_ahead(d_in, first + i);
         Floats plain = {}, along = {};
-        for (Index n = 0; n < w; n += LANES) {
-          Floats gradient = load(out + row * w + n, w - n) * load(weight + n, w - n);
-          plain += gradient, along += gradient * standard(row, n, moments[at]);
-        }
-        mean[at] = total(plain) / w, slope[at] = total(along) / w;
+        for_each_vector(w, [=, &plain, &along, scale = scales[i]](Index v, Index n, Index lanes) {
+          const Floats gradient = load(above + n, lanes), x = standard[i][v] *= scale;
+          const Floats d_x = d_standard[i][v] = gradient * load(gain + n, lanes);
+          d_gain[v] += gradient * x, d_shift[v] += gradient;
+          plain += d_x, along += d_x * x;
+        });
+        means[i] = total(plain) / w, slopes[i] = total(along) / w;
       }
-      for (Index n = 0; n < w; n += LANES) {
-        Floats gain = load(weight + n, w - n), d_gain = {}, d_shift = {};
-        for (Index row = first, at = 0; at < count; row++, at++) {
-          Floats x = standard(row, n, moments[at]), gradient = load(out + row * w + n, w - n);
-          d_gain += gradient * x, d_shift += gradient;
-          Floats d_x = (gradient * gain - mean[at] - slope[at] * x) * moments[at].scale;
-          store(d_in + row * w + n, d_x, w - n);
-        }
-        sums[0][n / LANES] += d_gain, sums[1][n / LANES] += d_shift;
+      for (Index i = 0; i < count; i++) {
+        T* to = d_in + (first + i) * w;
+        const float mean = means[i], slope = slopes[i], scale = scales[i];
+        for_each_vector(w, [=](Index v, Index n, Index lanes) {
+          store(to + n, (d_standard[i][v] - mean - slope * standard[i][v]) * scale, lanes);
+        });
       }
     }
-    write(d_weight + part * w, sums[0], w);
-    write(d_bias + part * w, sums[1], w);
+    write(d_weight + part * w, d_gain, w);
+    write(d_bias + part * w, d_shift, w);
   }
 };
 
