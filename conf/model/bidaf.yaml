@@ -1,6 +1,7 @@
 defaults:
   - pointer: recurrent
   - _self_
+  - override /optim@_global_.optim: muon_gates
 
 _target_: squadxl.models.BiDAF
 width: 100

@@ -33,6 +33,32 @@ def test_muon_follows_torchs_muon_and_adamw():
         assert (mine - other).norm() < 0.04 * (other - first).norm()  # torch's iterates in bf16
 
 
+@pytest.mark.parametrize("kernels", ["0", "1"])
+@pytest.mark.parametrize(("option", "blocks"), [("muon", 1), ("muon_gates", 4)])
+def test_muon_takes_an_lstms_gates_together_or_apart(option, blocks, kernels, monkeypatch):
+    monkeypatch.setenv("SQUADXL_KERNELS", kernels)
+    lstm, head = nn.LSTM(40, 24, bias=False), nn.Linear(24, 96, bias=False)
+
+    def pieces(of):
+        gates = [block for weight in lstm.parameters() for block in of(weight).chunk(blocks)]
+        return [*gates, of(head.weight)]
+
+    starts = [piece.clone() for piece in pieces(torch.Tensor.detach)]
+    theirs = [start.clone() for start in starts]
+    optim = settings_of(f"optim={option}", "optim.lr=0.01", "optim.weight_decay=0.5").optim
+    ours = make_optimizer(model := nn.ModuleList([lstm, head]), optim, "32-true")
+    reference = torch.optim.Muon(theirs, 0.01, 0.5, adjust_lr_fn="match_rms_adamw")
+    for _ in range(4):
+        for weight in model.parameters():
+            weight.grad = torch.randn_like(weight)
+        for other, gradient in zip(theirs, pieces(lambda weight: weight.grad), strict=True):
+            other.grad = gradient.clone()
+        ours.step()
+        reference.step()
+    for mine, other, first in zip(pieces(torch.Tensor.detach), theirs, starts, strict=True):
+        assert (mine - other).norm() < 0.04 * (other - first).norm()
+
+
 @pytest.mark.parametrize(
     ("overrides", "rates"),
     [

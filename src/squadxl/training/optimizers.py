@@ -13,6 +13,7 @@ from squadxl.kernels import muon
 from squadxl.training.settings import OptimSettings
 
 _THINNEST_MATRIX = 16
+_LSTM_GATES = 4
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315), 5  # coefficients and steps
 
@@ -22,7 +23,8 @@ class Muon(torch.optim.AdamW):
 
     One optimiser for both keeps Lightning's clipping and accumulation. Unlike torch.optim.Muon it
     works on all matrices of a shape at once, and in fp32 where bf16 would be emulated. Updates are
-    scaled to AdamW's size, so both share one learning rate.
+    scaled to AdamW's size, so both share one learning rate. In a group with `blocks`, each weight
+    is a stack of that many matrices.
     """
 
     def __init__(self, groups: list[dict[str, Any]], *, dtype: torch.dtype, **adamw: Any) -> None:
@@ -49,8 +51,9 @@ class Muon(torch.optim.AdamW):
             if not (state := self.state[weight]):
                 # AdamW expects a step count in every state that it loads.
                 state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
-            matrix = muon.Matrix(weight, state["momentum"], weight.grad)
-            (fused if muon.can_update(matrix) else by_shape[weight.shape]).append(matrix)
+            whole = (weight, state["momentum"], weight.grad)
+            for matrix in map(muon.Matrix, *(each.chunk(group.get("blocks", 1)) for each in whole)):
+                (fused if muon.can_update(matrix) else by_shape[matrix.weight.shape]).append(matrix)
             weight.grad = None  # so that AdamW passes over it
         if fused:
             muon.update(fused, rule)
@@ -83,15 +86,22 @@ def _orthogonalize(matrices: Tensor, rule: muon.Rule) -> Tensor:
 
 def make_optimizer(model: nn.Module, optim: OptimSettings, precision: str) -> torch.optim.Optimizer:
     tables = {id(each.weight) for each in model.modules() if isinstance(each, nn.Embedding)}
+    lstms = [each for each in model.modules() if isinstance(each, nn.LSTM) and not each.proj_size]
+    gated = {id(weight) for lstm in lstms for weight in lstm.parameters() if optim.split_gates}
     matrices: list[Tensor] = []
+    gates: list[Tensor] = []
     others: list[Tensor] = []
     for weight in model.parameters():
-        wide = weight.ndim == 2 and min(weight.shape) >= _THINNEST_MATRIX
-        (matrices if wide and id(weight) not in tables else others).append(weight)
+        if weight.ndim != 2 or min(weight.shape) < _THINNEST_MATRIX or id(weight) in tables:
+            others.append(weight)
+        else:
+            (gates if id(weight) in gated else matrices).append(weight)
     groups: list[dict[str, Any]] = [
         {"params": matrices, "weight_decay": optim.weight_decay, "orthogonalize": True},
         {"params": others, "weight_decay": 0.0},
     ]
+    if gates:
+        groups.append(groups[0] | {"params": gates, "blocks": _LSTM_GATES})
     if optim.algorithm == "adadelta":
         return torch.optim.Adadelta(groups, lr=optim.lr)
     # A fused optimiser takes gradients that fp16's loss scale is still in, which clipping cannot.

@@ -66,6 +66,7 @@ class OptimSettings(_Section):
     schedule: Literal["linear", "cosine", "constant"]
     average_decay: Rate
     unanswerable_weight: Positive
+    split_gates: bool = False
 
 
 class TrainerSettings(_Section):
