@@ -13,8 +13,9 @@ struct Linear {
   T* d_in;
   float *d_weight, *d_bias;  // one for each part
 
-  // The weight's gradient is read and written once for each long turn.
-  static constexpr Index TURN = 24, LONG_TURN = 8 * TURN;
+  // The weight is read once a turn, and its gradient is read and written once a long turn.
+  // A panel of a long turn's tokens has 96 words a column, so that it fits the nearest cache.
+  static constexpr Index TURN = 48 / PER_WORD<T>, LONG_TURN = 96 * PER_WORD<T>;
   using Tokens = std::vector<Index>;
 
   // This part's share of the real tokens. It clears its share of the padding in `result`.
