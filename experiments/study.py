@@ -11,7 +11,12 @@ from experiments.recording import Job, record_all
 
 TEST_SET = "new_wiki"
 ARM_SEEDS = range(11, 14)
-WORD_TREATMENTS, WORD_UPDATES = ("nothing", "discrete", "augmentation"), 1600
+WORD_UPDATES = 1600
+WORD_CELLS = {
+    Cell("10_percent", model, each): f"word/{model}/{each}"
+    for each in ("nothing", "discrete", "augmentation")
+    for model in MODELS
+}
 SEGMENTS, MEMORIES, MEMORY_UPDATES = (16, 32, 64, 128), (0, 64), 1200
 
 
@@ -32,14 +37,13 @@ def main_jobs(pilot: Pilot, size: str) -> Iterator[Job]:
 
 
 def word_jobs(pilot: Pilot) -> Iterator[Job]:
-    cells = [Cell("10_percent", model, each) for each in WORD_TREATMENTS for model in MODELS]
     for seed in ARM_SEEDS:
-        for cell in cells:
+        for cell, name in WORD_CELLS.items():
             if rate := pilot.learning_rate(cell):
                 # Transformer-XL loses more weights with its match features than BiDAF does.
                 wider = ["model.width=120"] * (cell.model == "txl")
                 overrides = [*cell.overrides(rate, WORD_UPDATES), "embedding=word", *wider]
-                yield _job(f"word/{cell.model}/{cell.treatment}", overrides, seed)
+                yield _job(name, overrides, seed)
 
 
 def memory_overrides(segment: int, memory: int) -> list[str]:

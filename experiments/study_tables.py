@@ -4,13 +4,13 @@ from functools import cache
 from statistics import fmean
 
 from experiments.design import CELLS, MODELS, SIZES, TREATMENTS, Cell
-from experiments.pilot import LEARNING_RATES, RATE_JUDGED_ON, Pilot, first_length
+from experiments.pilot import RATE_JUDGED_ON, Pilot
 from experiments.recording import RESULTS
-from experiments.study import TEST_SET, WORD_TREATMENTS
+from experiments.study import TEST_SET, WORD_CELLS
 from squadxl.report import compare_levers, lever_table, load_settings, pair_table, plots
 from squadxl.report.contrasts import contrast
 from squadxl.report.document import Table
-from squadxl.report.grouping import Setting
+from squadxl.report.grouping import Setting, group_by
 from squadxl.report.levers import LeverComparison
 from squadxl.report.measures import DEV_F1
 from squadxl.report.scores import DEV, PARAGRAPH
@@ -57,11 +57,6 @@ def _cells(folders: dict[Cell, str]) -> dict[Cell, Setting]:
 
 def _main_cells() -> dict[Cell, Setting]:
     return _cells({cell: cell.name for cell in CELLS})
-
-
-def _word_cells() -> dict[Cell, Setting]:
-    cells = [Cell("10_percent", model, each) for each in WORD_TREATMENTS for model in MODELS]
-    return _cells({cell: f"word/{cell.model}/{cell.treatment}" for cell in cells})
 
 
 def _scores(cells: dict[Cell, Setting]) -> _Rows:
@@ -120,9 +115,8 @@ def other_views() -> _Rows:
 def pilot_rates() -> _Rows:
     pilot, rows = Pilot(), []
     for cell in (each for each in CELLS if each.treatment == "nothing"):
-        judges = [cell._replace(treatment=each) for each in RATE_JUDGED_ON]
-        for rate in LEARNING_RATES[cell.model]:
-            scores = [_shown(pilot.score(each, rate, first_length(each))) for each in judges]
+        for rate, tries in group_by(pilot.rate_tries(cell), lambda each: each[1]).items():
+            scores = [_shown(pilot.score(*each)) for each in tries]
             named = _bold(f"{rate:g}", rate == pilot.learning_rate(cell))
             rows.append([TITLES[cell.size], TITLES[cell.model], named, *scores])
     return [["Data", "Model", "Learning rate", *(f"With {each}" for each in RATE_JUDGED_ON)], *rows]
@@ -160,7 +154,7 @@ TABLES = {
     "study_between_models": between_models,
     "study_scores": lambda: _scores(_main_cells()),
     "word_levers": lambda: _rows(lever_table(comparison(kept("word")))),
-    "word_scores": lambda: _scores(_word_cells()),
+    "word_scores": lambda: _scores(_cells(WORD_CELLS)),
     "pilot_rates": pilot_rates,
     "pilot_lengths": pilot_lengths,
 }
