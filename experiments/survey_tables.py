@@ -49,7 +49,7 @@ def _dropout_of(setting: Setting) -> str:
     return kind if kind == "none" else f"{kind}-{setting.values[RATE]}"
 
 
-def _crossings(measure: str, main: bool) -> list[Crossing]:
+def _crossings(main: bool) -> list[Crossing]:
     """The main comparisons, or all the others. Each family is corrected for its own count."""
     found = []
     for name, arm in ARMS.items():
@@ -58,15 +58,15 @@ def _crossings(measure: str, main: bool) -> list[Crossing]:
                 four = [each for each in _settings(name) if _dropout_of(each) in ("none", dropout)]
                 found += [
                     each._replace(dropout=dropout.replace("-", " "), context=f"{arm.title}:")
-                    for each in crossings(four, "model=bidaf_small", measure)
+                    for each in crossings(four, "model=bidaf_small", PRIMARY)
                 ]
     return found
 
 
-def _effects(measure: str, main: bool) -> list[list[str]]:
+def _effects(main: bool) -> list[list[str]]:
     """These runs' analysis was fixed before them, and has no test of equivalence."""
-    found = _crossings(measure, main)
-    table = crossing_table(found, measure, MEASURES[measure].margin)
+    found = _crossings(main)
+    table = crossing_table(found, PRIMARY, MEASURES[PRIMARY].margin)
     differences = [each.difference for each in found]
     corrected = holm([each.p_value for each in differences])
     for row, each, p_value in zip(table.rows, differences, corrected, strict=True):
@@ -91,12 +91,7 @@ def scores() -> list[list[str]]:
 TABLES = {
     "survey_pilot": pilot_scores,
     "survey_scores": scores,
-    "survey_main": lambda: _effects(PRIMARY, main=True),
-    "survey_main_f1": lambda: _effects("f1", main=True),
-    "survey_main_nll": lambda: _effects("nll", main=True),
-    "survey_others": lambda: _effects(PRIMARY, main=False),
+    "survey_main": lambda: _effects(main=True),
+    "survey_others": lambda: _effects(main=False),
 }
-FIGURES = {
-    "survey": lambda: plots.crossing_intervals(_crossings(PRIMARY, main=True), PRIMARY).svg,
-    "survey_others": lambda: plots.crossing_intervals(_crossings(PRIMARY, main=False), PRIMARY).svg,
-}
+FIGURES = {"survey": lambda: plots.crossing_intervals(_crossings(main=True), PRIMARY).svg}
