@@ -1,7 +1,6 @@
 """The tables and plots of the study and its pilot, from as many of their runs as are kept."""
 
 from functools import cache
-from statistics import fmean
 
 from experiments.design import CELLS, MODELS, SIZES, TREATMENTS, Cell
 from experiments.pilot import RATE_JUDGED_ON, Pilot
@@ -65,7 +64,8 @@ def _scores(cells: dict[Cell, Setting]) -> _Rows:
         [
             *(TITLES[cell.size], TITLES[cell.model], cell.treatment, str(len(each.runs))),
             f"{each.values['trainer.max_steps']:,}",
-            f"{fmean(run.seconds for run in each.runs.values()) / 60:.0f}",
+            # One processor trained all of a size's first seed; later seeds had several.
+            f"{each.runs[min(each.runs)].seconds / 60:.0f}",
             *(spread(each.scores(key), 1) for key in (MEASURE, DEV_F1)),
         ]
         for cell, each in cells.items()
@@ -159,5 +159,5 @@ TABLES = {
     "pilot_lengths": pilot_lengths,
 }
 FIGURES = {}
-if kept(*SIZES):
+if len(_main_cells()) == len(CELLS):
     FIGURES["study"] = lambda: plots.lever_intervals(comparison(kept(*SIZES))).svg
