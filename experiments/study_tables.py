@@ -64,7 +64,7 @@ def _scores(cells: dict[Cell, Setting]) -> _Rows:
         [
             *(TITLES[cell.size], TITLES[cell.model], cell.treatment, str(len(each.runs))),
             f"{each.values['trainer.max_steps']:,}",
-            # One processor trained all of a size's first seed; later seeds had several.
+            # The first seed alone: a mean over seeds would mix more processors.
             f"{each.runs[min(each.runs)].seconds / 60:.0f}",
             *(spread(each.scores(key), 1) for key in (MEASURE, DEV_F1)),
         ]
