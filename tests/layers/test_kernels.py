@@ -147,21 +147,22 @@ def outcome(layer, states, others, mask, dtype=torch.float32):
 def test_a_kernel_equals_its_twin(make, compiler, compile_with, monkeypatch):
     compile_with(compiler)
     assert library.load() is not None
+    tolerances = {torch.float32: 2e-5} | ({torch.bfloat16: 0.025} if has_fast_bf16("cpu") else {})
     for seed in range(25):
         layer, *inputs = make(random.Random(seed))
         for weight in layer.parameters():
             weight.data += 0.1 * torch.randn_like(weight)
         torch.set_num_threads(1)
         monkeypatch.setenv("SQUADXL_KERNELS", "0")
-        expected = outcome(layer, *inputs)
+        twins = {dtype: outcome(layer, *inputs, dtype) for dtype in tolerances}
         monkeypatch.delenv("SQUADXL_KERNELS")
         torch.set_num_threads(3 if seed % 8 == 0 else 1)
-        tolerances = {torch.float32: 2e-5} | (
-            {torch.bfloat16: 0.05} if has_fast_bf16("cpu") else {}
-        )
         for dtype, tolerance in tolerances.items():
-            for found, right in zip(outcome(layer, *inputs, dtype), expected, strict=True):
-                assert (found - right).norm() <= tolerance * (right.norm() + 1), (seed, dtype)
+            fused = outcome(layer, *inputs, dtype)
+            for found, twin, right in zip(fused, twins[dtype], twins[torch.float32], strict=True):
+                # On either path, torch's own LayerNorm can have a gradient 6% off in bf16.
+                allowed = (twin - right).norm() + tolerance * (right.norm() + 1)
+                assert (found - right).norm() <= allowed, (seed, dtype)
 
 
 def moves_under_muon(dtype, gradient_size=1.0):
