@@ -1,6 +1,7 @@
 """The tables and plots of the study and its pilot, from as many of their runs as are kept."""
 
 from functools import cache
+from statistics import median
 
 from experiments.design import CELLS, MODELS, SIZES, TREATMENTS, Cell
 from experiments.pilot import RATE_JUDGED_ON, Pilot
@@ -64,8 +65,8 @@ def _scores(cells: dict[Cell, Setting]) -> _Rows:
         [
             *(TITLES[cell.size], TITLES[cell.model], cell.treatment, str(len(each.runs))),
             f"{each.values['trainer.max_steps']:,}",
-            # The first seed alone: a mean over seeds would mix more processors.
-            f"{each.runs[min(each.runs)].seconds / 60:.0f}",
+            # The median, as processors differ and some runs shared theirs.
+            f"{median(run.seconds for run in each.runs.values()) / 60:.0f}",
             *(spread(each.scores(key), 1) for key in (MEASURE, DEV_F1)),
         ]
         for cell, each in cells.items()
