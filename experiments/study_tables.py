@@ -160,5 +160,5 @@ TABLES = {
     "pilot_lengths": pilot_lengths,
 }
 FIGURES = {}
-if len(_main_cells()) == len(CELLS):
+if all(len(_main_cells()[cell].runs) == len(SIZES[cell.size].seeds) for cell in CELLS):
     FIGURES["study"] = lambda: plots.lever_intervals(comparison(kept(*SIZES))).svg
