@@ -160,5 +160,6 @@ TABLES = {
     "pilot_lengths": pilot_lengths,
 }
 FIGURES = {}
-if all(len(_main_cells()[cell].runs) == len(SIZES[cell.size].seeds) for cell in CELLS):
+_PLANNED = {cell: set(SIZES[cell.size].seeds) for cell in CELLS}
+if {cell: set(each.runs) for cell, each in _main_cells().items()} == _PLANNED:
     FIGURES["study"] = lambda: plots.lever_intervals(comparison(kept(*SIZES))).svg
