@@ -1,9 +1,9 @@
-"""The table and plot of the study's memory arm."""
+"""The tables and plot of the study's memory arm."""
 
 import io
 import json
 
-from experiments.recording import MEMORY_SPEEDS
+from experiments.recording import MEMORY_EDGES, MEMORY_SPEEDS
 from experiments.study import MEMORIES, SEGMENTS
 from experiments.study_tables import MARGIN, MEASURE, kept
 from squadxl.report.contrasts import contrast
@@ -63,5 +63,13 @@ def score_against_speed() -> bytes:
     return svg.getvalue()
 
 
-TABLES = {"memory": memory}
+def by_position() -> list[list[str]]:
+    header = ["Segment", "Answers at a cut", "The memory's effect on them", "On the others"]
+    return [header] + [
+        [segment, f"{each['share']:.1%}", f"{each['near']:+.1f}", f"{each['other']:+.1f}"]
+        for segment, each in json.loads(MEMORY_EDGES.read_text()).items()
+    ]
+
+
+TABLES = {"memory": memory, "memory_by_position": by_position}
 FIGURES = {"memory": score_against_speed} if _pairs() and MEMORY_SPEEDS.exists() else {}
