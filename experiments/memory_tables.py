@@ -59,7 +59,7 @@ def score_against_speed() -> bytes:
                 axes.annotate(str(segment), point, (6, -10), textcoords="offset points")
         axes.set(xlabel="Training, examples a second", ylabel="Forced F1 on new_wiki")
         axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
+        axes.legend(frameon=False, loc="lower right")
     return svg.getvalue()
 
 
@@ -72,4 +72,4 @@ def by_position() -> list[list[str]]:
 
 
 TABLES = {"memory": memory, "memory_by_position": by_position}
-FIGURES = {"memory": score_against_speed} if _pairs() and MEMORY_SPEEDS.exists() else {}
+FIGURES = {"memory": score_against_speed}
