@@ -159,7 +159,4 @@ TABLES = {
     "pilot_rates": pilot_rates,
     "pilot_lengths": pilot_lengths,
 }
-FIGURES = {}
-_PLANNED = {cell: set(SIZES[cell.size].seeds) for cell in CELLS}
-if {cell: set(each.runs) for cell, each in _main_cells().items()} == _PLANNED:
-    FIGURES["study"] = lambda: plots.lever_intervals(comparison(kept(*SIZES))).svg
+FIGURES = {"study": lambda: plots.lever_intervals(comparison(kept(*SIZES))).svg}

@@ -1,11 +1,11 @@
-"""The tables and plots of the dropout survey and its pilot."""
+"""The tables of the dropout survey and its pilot."""
 
 from functools import cache
 
 from experiments import survey_pilot
 from experiments.recording import RESULTS
 from experiments.survey import ARMS, MAIN, MODELS
-from squadxl.report import load_settings, plots
+from squadxl.report import load_settings
 from squadxl.report.contrasts import Crossing, crossings
 from squadxl.report.grouping import RATE, Setting
 from squadxl.report.measures import MEASURES
@@ -94,4 +94,3 @@ TABLES = {
     "survey_main": lambda: _effects(main=True),
     "survey_others": lambda: _effects(main=False),
 }
-FIGURES = {"survey": lambda: plots.crossing_intervals(_crossings(main=True), PRIMARY).svg}

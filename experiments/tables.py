@@ -11,7 +11,7 @@ from squadxl.files import write_bytes, write_text
 
 ROOT = Path(__file__).parents[1]
 TABLES = speedrun_tables.TABLES | study_tables.TABLES | memory_tables.TABLES | survey_tables.TABLES
-FIGURES = study_tables.FIGURES | memory_tables.FIGURES | survey_tables.FIGURES
+FIGURES = study_tables.FIGURES | memory_tables.FIGURES
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
