@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from experiments.recording import Job, record_all
 
-FIRST_ROWS, NEW_WIKI = "vectors.center=first_rows", "+data.tests=[new_wiki]"
+FIRST_ROWS, NEW_WIKI = "vectors.center=first_rows", "+data.tests.new_wiki=null"
 FP32 = "trainer.precision=32-true"  # for runs that are compared across processors
 
 

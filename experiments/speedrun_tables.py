@@ -10,7 +10,7 @@ from squadxl.report.scores import SUFFIX, Scores
 from squadxl.report.tables import spread
 
 _MODELS = {"TransformerXL": "Transformer-XL", "BiDAF": "BiDAF", "QANet": "QANet-XL"}
-_HEADLINES = ("speedrun", "best", "speedrun_bidaf", "small_data", "small_data_bidaf")
+_HEADLINES = ("speedrun", "best", "one_epoch", "speedrun_bidaf", "small_data", "small_data_bidaf")
 _TITLES = [measure.title for measure in MEASURES.values()]
 
 
@@ -70,7 +70,8 @@ def test_sets() -> list[list[str]]:
         if runs := [run for run in runs_of(name) if run.on("new_wiki")]:
             on_sets = [[run.on(split) for run in runs] for split in sets]
             forced = [figures(on, "forced_f1")[0] if all(on) else "" for on in on_sets]
-            rows.append([f"`{name}`", str(len(runs)), *figures(runs, "f1"), *forced])
+            seeds = ", ".join(str(run.seed) for run in runs)
+            rows.append([f"`{name}`", seeds, *figures(runs, "f1"), *forced])
     return rows
 
 

@@ -21,7 +21,8 @@ SEGMENTS, MEMORIES, MEMORY_UPDATES = (16, 32, 64, 128), (0, 64), 1200
 
 
 def _job(name: str, overrides: list[str], seed: int) -> Job:
-    return Job(f"study/{name}/seed{seed}", [*overrides, f"+data.tests=[{TEST_SET}]", f"{seed=}"])
+    test_set = f"+data.tests.{TEST_SET}=null"  # unlike a list, this can be given a file later
+    return Job(f"study/{name}/seed{seed}", [*overrides, test_set, f"{seed=}"])
 
 
 def main_jobs(pilot: Pilot, size: str) -> Iterator[Job]:

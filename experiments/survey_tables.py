@@ -71,7 +71,7 @@ def _effects(main: bool) -> list[list[str]]:
     corrected = holm([each.p_value for each in differences])
     for row, each, p_value in zip(table.rows, differences, corrected, strict=True):
         low, high = each.interval
-        seeds = str(each.seeds_needed() or "needs more dev data") if low <= 0 <= high else ""
+        seeds = str(each.seeds_needed() or "needs more questions") if low <= 0 <= high else ""
         row[-2:] = verdict(each, p_value, "dropout", "architecture"), seeds
     return [table.header, *table.rows]
 

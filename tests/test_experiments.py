@@ -38,6 +38,13 @@ def test_a_job_fixes_its_length_and_its_results_are_of_todays_recipe(recipe):
                 assert then.get(key) == today.get(key), key
 
 
+@pytest.mark.parametrize("recipe", ["best", "study/2_percent/txl/both"])
+def test_a_job_takes_local_test_sets(recipe):
+    own = ["+data.tests.new_wiki=a.json", "+data.tests.addsent=b.json"]
+    config = compose_job([*RECIPES[recipe][0].overrides, *own]).config
+    assert config["data"]["tests"] == {"new_wiki": "a.json", "addsent": "b.json"}
+
+
 def test_the_survey_shares_no_seed_with_its_pilot_and_scores_only_the_last_update():
     assert not any(f"seed={survey_pilot.SEED}" in job.overrides for job in survey.JOBS)
     for arm in survey.ARMS.values():
