@@ -191,6 +191,8 @@ def test_the_command_prints_samples(tiny, files, capsys):
     assert printed.count("Made by:       distractor") == 3
     contexts = [line[15:] for line in printed.splitlines() if line.startswith("Context")]
     assert not any(json.dumps(each) in (files / "train.json").read_text() for each in contexts)
+    real = [line[15:] for line in printed.splitlines() if line.startswith("Real context")]
+    assert [json.dumps(each) in (files / "train.json").read_text() for each in real] == [True] * 3
     assert "such as augment=cloze" in refusal(capsys, samples.main, tiny)
     ended = [*tiny, "augment=cloze", "--progress", "1"]
     assert "None of" in refusal(capsys, samples.main, ended)

@@ -54,6 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
 def _describe(real: Example, made: Example, acted: list[str]) -> str:
     lines = {
         "Made by": f"{', '.join(acted)}, from question {real.id}",
+        **({"Real context": real.context} if made.context != real.context else {}),
         "Context": made.context,
         "Real question": real.question,
         "Question": made.question,
