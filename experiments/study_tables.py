@@ -1,19 +1,20 @@
-"""The tables and plots of the study and its pilot, from as many of their runs as are kept."""
+"""The tables and plots of the study and its pilot, from the seeds that are kept whole."""
 
+from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from statistics import median
 
 from experiments.design import CELLS, MODELS, SIZES, TREATMENTS, Cell
 from experiments.pilot import RATE_JUDGED_ON, Pilot
-from experiments.recording import RESULTS
-from experiments.study import TEST_SET, WORD_CELLS
+from experiments.recording import RESULTS, Job
+from experiments.study import JOBS, TEST_SET, WORD_CELLS
 from squadxl.report import compare_levers, lever_table, load_settings, pair_table, plots
 from squadxl.report.contrasts import contrast
 from squadxl.report.document import Table
 from squadxl.report.grouping import Setting, group_by
 from squadxl.report.levers import LeverComparison
-from squadxl.report.measures import DEV_F1
-from squadxl.report.scores import DEV, PARAGRAPH
+from squadxl.report.scores import DEV, PARAGRAPH, SUFFIX
 from squadxl.report.tables import spread, with_interval
 
 MEASURE, MARGIN = "forced_f1", 1.5
@@ -32,12 +33,26 @@ LABELS = {
     "data.fraction=0.02": "2%",
     "data.fraction=0.1": "10%",
 }
+_ON_DEV = {
+    MEASURE: "Dev: forced F1",
+    "f1": "F1",
+    "abstain_rate": "Abstains, %",
+    "best_f1": "F1 at its best threshold",
+}
 _Rows = list[list[str]]
+
+
+def whole_seeds(jobs: Sequence[Job], results: Path) -> list[Path]:
+    """A seed counts once its size or arm has all its runs, so that every row has the same seeds."""
+    seeds = group_by(jobs, lambda job: (job.name.split("/")[1], job.overrides[-1]))
+    files = ([results / f"{job.name}{SUFFIX}" for job in each] for each in seeds.values())
+    return [path for paths in files if all(map(Path.exists, paths)) for path in paths]
 
 
 @cache
 def kept(*folders: str, split: str = TEST_SET, cluster: str = PARAGRAPH) -> list[Setting]:
-    places = [path for name in folders if (path := RESULTS / "study" / name).exists()]
+    files = whole_seeds(JOBS, RESULTS)
+    places = [f for name in folders for f in files if f.is_relative_to(RESULTS / "study" / name)]
     return load_settings(places, split, LABELS, cluster) if places else []
 
 
@@ -51,33 +66,25 @@ def _rows(table: Table) -> _Rows:
     return [table.header, *table.rows]
 
 
-def _cells(folders: dict[Cell, str]) -> dict[Cell, Setting]:
-    return {cell: each for cell, folder in folders.items() for each in kept(folder)}
-
-
-def _main_cells() -> dict[Cell, Setting]:
-    return _cells({cell: cell.name for cell in CELLS})
-
-
-def _scores(cells: dict[Cell, Setting]) -> _Rows:
-    header = ["Data", "Model", "With", "Seeds", "Updates", "Core-minutes", "Forced F1", "Dev F1"]
-    return [header] + [
+def _scores(folders: dict[Cell, str]) -> _Rows:
+    header = ["Data", "Model", "With", "Seeds", "Updates", "Core-minutes", "Forced F1"]
+    return [[*header, *_ON_DEV.values()]] + [
         [
             *(TITLES[cell.size], TITLES[cell.model], cell.treatment, str(len(each.runs))),
             f"{each.values['trainer.max_steps']:,}",
             # The median, as processors differ and some runs shared theirs.
             f"{median(run.seconds for run in each.runs.values()) / 60:.0f}",
-            *(spread(each.scores(key), 1) for key in (MEASURE, DEV_F1)),
+            spread(each.scores(MEASURE), 1),
+            *(spread(on_dev.scores(key), 1) for key in _ON_DEV),
         ]
-        for cell, each in cells.items()
+        for cell, folder in folders.items()
+        for each, on_dev in zip(kept(folder), kept(folder, split=DEV), strict=True)
     ]
 
 
 def _difference(cell: Cell, **reference: str) -> str:
-    cells, other = _main_cells(), cell._replace(**reference)
-    if cell not in cells or other not in cells:
-        return "-"
-    return with_interval(contrast({cells[cell]: 1, cells[other]: -1}, MEASURE), MEASURE)
+    first, second = kept(cell.name) + kept(cell._replace(**reference).name)
+    return with_interval(contrast({first: 1, second: -1}, MEASURE), MEASURE)
 
 
 def against_nothing() -> _Rows:
@@ -89,10 +96,12 @@ def against_nothing() -> _Rows:
 
 
 def between_models() -> _Rows:
-    return [["With", *(TITLES[size] for size in SIZES)]] + [
-        [each, *(_difference(Cell(size, "txl", each), model="bidaf") for size in SIZES)]
-        for each in TREATMENTS
-    ]
+    def gap(size: str, txl: str, bidaf: str) -> str:
+        return _difference(Cell(size, "txl", txl), model="bidaf", treatment=bidaf)
+
+    pairs = [*((each, each) for each in TREATMENTS), ("both", "nothing")]
+    header = ["Transformer-XL with", "BiDAF with", *(TITLES[size] for size in SIZES)]
+    return [header] + [[*pair, *(gap(size, *pair) for size in SIZES)] for pair in pairs]
 
 
 def other_views() -> _Rows:
@@ -153,9 +162,9 @@ TABLES = {
     "study_views": other_views,
     "study_against_nothing": against_nothing,
     "study_between_models": between_models,
-    "study_scores": lambda: _scores(_main_cells()),
+    "study_scores": lambda: _scores({cell: cell.name for cell in CELLS}),
     "word_levers": lambda: _rows(lever_table(comparison(kept("word")))),
-    "word_scores": lambda: _scores(_cells(WORD_CELLS)),
+    "word_scores": lambda: _scores(WORD_CELLS),
     "pilot_rates": pilot_rates,
     "pilot_lengths": pilot_lengths,
 }

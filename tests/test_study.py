@@ -8,6 +8,7 @@ from experiments.design import MODELS, SIZES, Cell
 from experiments.memory_edges import follows_a_cut
 from experiments.pilot import Pilot
 from experiments.recording import RESULTS
+from experiments.study_tables import whole_seeds
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example, Gold
 from squadxl.report.scores import Scores
@@ -73,6 +74,17 @@ def test_an_answer_is_at_a_cut_if_it_crosses_one_or_starts_soon_after(first, las
     corpus = tokenize([Example("a", "Which?", " ".join(words), (answer,))])
     assert follows_a_cut(corpus, 32).tolist() == [at_a_cut]
     assert follows_a_cut(corpus, 64).tolist() == [False]
+
+
+def test_a_seed_that_lacks_a_run_is_left_out_of_its_size_alone(tmp_path):
+    jobs = [job for job in study.jobs(peaking_at(800)) if "_percent" in job.name]
+    files = {tmp_path / f"{job.name}.scores.json" for job in jobs}
+    for path in files - {tmp_path / "study/2_percent/txl/both/seed12.scores.json"}:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert files - set(whole_seeds(jobs, tmp_path)) == {
+        path for path in files if path.match("2_percent/*/*/seed12.*")
+    }
 
 
 def test_every_kept_run_is_of_the_design_and_in_one_precision():
