@@ -7,13 +7,10 @@ class Size(NamedTuple):
     fraction: float
     standard_rate: float  # the survey's best for standard dropout
     augmented_rate: float  # its rate beside augmentation: small_data's, at 2%
-    seeds: range  # the survey had 1 to 5, and the pilots 0
 
 
-SIZES = {
-    "2_percent": Size(0.02, 0.5, 0.2, range(11, 19)),
-    "10_percent": Size(0.1, 0.1, 0.1, range(11, 16)),
-}
+SIZES = {"2_percent": Size(0.02, 0.5, 0.2), "10_percent": Size(0.1, 0.1, 0.1)}
+SEEDS = range(11, 16)  # the survey had 1 to 5, and the pilots 0
 MODELS = ("bidaf", "txl")
 _AUGMENT = "augment=[cloze,unanswerable]"
 TREATMENTS = {

@@ -16,12 +16,11 @@ from squadxl.report.verdicts import judge
 
 
 def _pairs() -> dict[int, list[Setting]]:
-    """For each segment length that has both: without the memory, and with it."""
-    found = {
+    """For each segment length: without the memory, and with it."""
+    return {
         segment: [each for memory in MEMORIES for each in kept(f"memory/{segment}-{memory}")]
         for segment in SEGMENTS
     }
-    return {segment: pair for segment, pair in found.items() if len(pair) == len(MEMORIES)}
 
 
 def _speed(segment: int, memory: int) -> float:

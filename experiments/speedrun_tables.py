@@ -22,6 +22,10 @@ def model_of(run: Scores) -> str:
     return _MODELS[run.settings["model._target_"].rpartition(".")[2]]
 
 
+def seeds_of(runs: list[Scores]) -> str:
+    return ", ".join(str(run.seed) for run in runs)
+
+
 def figures(runs: list[Scores], *keys: str) -> list[str]:
     return [spread([run.metrics[key] for run in runs], MEASURES[key].digits) for key in keys]
 
@@ -43,7 +47,7 @@ def recipes() -> list[list[str]]:
     for name in RECIPES:
         if runs := runs_of(name):
             (precision,) = {run.settings["trainer.precision"] for run in runs}
-            seeds, size = ", ".join(str(run.seed) for run in runs), runs[0].parameters / 1e6
+            seeds, size = seeds_of(runs), runs[0].parameters / 1e6
             rows.append([f"`{name}`", seeds, f"{size:.2f} M", *figures(runs, *MEASURES), precision])
     rows.insert(
         2, ["those three as an ensemble", "", "", *figures(runs_of("ensemble"), *MEASURES), ""]
@@ -70,8 +74,7 @@ def test_sets() -> list[list[str]]:
         if runs := [run for run in runs_of(name) if run.on("new_wiki")]:
             on_sets = [[run.on(split) for run in runs] for split in sets]
             forced = [figures(on, "forced_f1")[0] if all(on) else "" for on in on_sets]
-            seeds = ", ".join(str(run.seed) for run in runs)
-            rows.append([f"`{name}`", seeds, *figures(runs, "f1"), *forced])
+            rows.append([f"`{name}`", seeds_of(runs), *figures(runs, "f1"), *forced])
     return rows
 
 

@@ -5,7 +5,7 @@ python -m experiments.study [--only 'study/2_percent/*'] [overrides of squadxl.t
 
 from collections.abc import Iterator
 
-from experiments.design import CELLS, MODELS, SIZES, Cell
+from experiments.design import CELLS, MODELS, SEEDS, SIZES, Cell
 from experiments.pilot import Pilot
 from experiments.recording import Job, record_all
 
@@ -33,7 +33,7 @@ def main_jobs(pilot: Pilot, size: str) -> Iterator[Job]:
         if (rate := pilot.learning_rate(cell)) and (updates := pilot.length(cell))
     }
     if len(tuned) == len(cells):
-        for seed in SIZES[size].seeds:
+        for seed in SEEDS:
             yield from (_job(cell.name, overrides, seed) for cell, overrides in tuned.items())
 
 
