@@ -87,7 +87,7 @@ def test_a_seed_that_lacks_a_run_is_left_out_of_its_size_alone(tmp_path):
     }
 
 
-def test_every_kept_run_is_of_the_design_and_in_one_precision():
+def test_the_kept_runs_are_those_of_the_design_and_in_one_precision():
     kept = {path for name in ("pilot", "study") for path in (RESULTS / name).rglob("*.scores.json")}
-    assert kept <= {RESULTS / f"{job.name}.scores.json" for job in pilot.JOBS + study.JOBS}
-    assert {Scores.load(path).settings["trainer.precision"] for path in kept} <= {"32-true"}
+    assert kept == {RESULTS / f"{job.name}.scores.json" for job in pilot.JOBS + study.JOBS}
+    assert {Scores.load(path).settings["trainer.precision"] for path in kept} == {"32-true"}
