@@ -18,7 +18,7 @@ defaults:
 
 name: ${squadxl.default_name:${hydra:runtime.choices.model},${init_from}}
 seed: 0
-max_answer_tokens: 15
+max_answer_tokens: auto  # enough for 99% of the training answers, and 30 at least
 init_from: null  # a run, checkpoint or export to fine-tune
 trust: []  # classes from outside squadxl that init_from may be built of
 
@@ -28,14 +28,15 @@ data:
   test: null  # +data.tests.NAME=FILE adds named ones
   unlabelled: null  # more paragraphs for augment=cloze
   holdout: 0.1  # the share of data.train's paragraphs that stands in for a missing data.dev
-  language: en
+  overfit: false  # true also trains on questions that dev or a test set has
+  language: null  # English; text in another language is refused until this names it
   bundle: null  # a file from squadxl.prepare, in place of all the data and vectors
   dir: data  # for downloads
   cache_dir: ${oc.env:SQUADXL_CACHE,${data.dir}/cache}
   fraction: 1.0  # of the training paragraphs
   batch_size: 32  # over all devices
   max_context_tokens: 400  # longer contexts are trained on in windows
-  max_question_tokens: 64
+  max_question_tokens: 512  # a longer question is refused
 
 objective:
   unanswerable_weight: 1.5  # a third of SQuAD's training questions are unanswerable, and half of dev

@@ -4,13 +4,13 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from squadxl.data.corpus import tokenize
-from squadxl.data.options import add_columns_option, add_language_option
+from squadxl.data.lengths import fitting_answer_limit, warn_of_long_answers
+from squadxl.data.options import add_columns_option, add_language_option, chosen_language
 from squadxl.data.reading import read_dataset
 from squadxl.data.survey import survey
-from squadxl.data.warnings import token_warnings
 from squadxl.data.writers import print_json, write_squad
 from squadxl.errors import note, plain_errors
-from squadxl.runs.outputs import check_outputs
+from squadxl.outputs import guarded
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -22,19 +22,19 @@ def main(arguments: list[str] | None = None) -> None:
     add_language_option(parser)
     add_columns_option(parser)
     parser.add_argument(
-        "--max-answer-tokens", metavar="N", type=int, default=15, help="as in training (15)"
+        "--max-answer-tokens", metavar="N", default="auto", help="as in training (auto)"
     )
     options = parser.parse_args(arguments)
-    if options.max_answer_tokens < 1:
-        parser.error("--max-answer-tokens must be 1 or more")
-    with plain_errors():
-        if options.fixed:
-            check_outputs([options.fixed], [options.file])
+    asked = options.max_answer_tokens
+    if asked != "auto" and not (asked.isdecimal() and int(asked) > 0):
+        parser.error("--max-answer-tokens must be 1 or more, or auto")
+    with plain_errors(), guarded("check", [options.fixed] if options.fixed else [], [options.file]):
         dataset = read_dataset(options.file, options.columns)
-        corpus = tokenize(dataset.examples, options.language)
-        print_json(survey(dataset, corpus, options.language, options.max_answer_tokens))
-        for warning in token_warnings(dataset, corpus, options.language, options.max_answer_tokens):
-            note(warning)
+        language = chosen_language(options, dataset)
+        corpus = tokenize(dataset.examples, language)
+        limit = fitting_answer_limit(corpus.labels) if asked == "auto" else int(asked)
+        print_json(survey(dataset, corpus, language, limit))
+        warn_of_long_answers(dataset, corpus, limit)
         if any(example.answers is None for example in dataset.examples):
             note("Questions with no answers or answer field can be predicted, but not trained on.")
         if options.fixed:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from squadxl.data.examples import Dataset
+from squadxl.data.lengths import warn_of_long_answers
 from squadxl.data.options import add_columns_option
 from squadxl.data.reading import read_and_report
-from squadxl.data.warnings import token_warnings
 from squadxl.errors import note, plain_errors
 from squadxl.inference.options import (
     add_answering_options,
@@ -17,14 +17,15 @@ from squadxl.inference.options import (
     answering,
     chosen_threshold,
 )
+from squadxl.outputs import guarded
+from squadxl.runs.folder import SCORE_FILES
 from squadxl.runs.origin import ORIGIN, write_origin
-from squadxl.runs.outputs import check_outputs
 
 if TYPE_CHECKING:
     from squadxl.inference.reader import Reader
 
 _PAGE = "errors.html"
-_WRITTEN = ("metrics.json", "predictions.json", "questions.jsonl", ORIGIN, _PAGE)
+_WRITTEN = (*SCORE_FILES, ORIGIN, _PAGE)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -51,13 +52,13 @@ def main(arguments: list[str] | None = None) -> None:
     with plain_errors():
         names, several = _names(files), len(files) > 1
         folders = [options.out / name if options.out and several else options.out for name in names]
-        if options.out:
-            check_outputs([folder / name for folder in folders for name in _WRITTEN], files)
-        datasets = [read_and_report(file, options.columns).require_labels() for file in files]
-        with answering(options) as reader:
-            scores = [
-                _score(reader, *each, options) for each in zip(datasets, folders, strict=True)
-            ]
+        outputs = [folder / name for folder in folders if folder for name in _WRITTEN]
+        with guarded("evaluate", outputs, [*paths, options.vectors]):
+            datasets = [read_and_report(file, options.columns).require_labels() for file in files]
+            with answering(options) as reader:
+                scores = [
+                    _score(reader, *each, options) for each in zip(datasets, folders, strict=True)
+                ]
         print(json.dumps(dict(zip(names, scores, strict=True)) if several else scores[0], indent=1))
 
 
@@ -70,8 +71,7 @@ def _score(
     threshold = chosen_threshold(options, reader)
     predictor = make_predictor(reader, dataset.examples)
     corpus = predictor.corpus
-    for warning in token_warnings(dataset, corpus, reader.language, predictor.max_answer_tokens):
-        note(warning)
+    warn_of_long_answers(dataset, corpus, predictor.max_answer_tokens)
     evaluation = predictor.evaluation(
         predictor.predict(threshold=threshold, progress=True, keep_probabilities=bool(folder))
     )
@@ -80,6 +80,8 @@ def _score(
         evaluation.metrics["threshold"] = threshold
     if options.max_answer_tokens is not None:
         evaluation.metrics["max_answer_tokens"] = options.max_answer_tokens
+    if options.language is not None:
+        evaluation.metrics["language"] = options.language
     if folder:
         title = f"{' + '.join(map(str, options.runs))} on {dataset.path.name}"
         write_error_page(folder / _PAGE, title, evaluation, corpus)

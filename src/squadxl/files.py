@@ -1,6 +1,7 @@
 """Writes that leave the whole file or the earlier one, never a part."""
 
 import errno
+import hashlib
 import json
 import os
 import shutil
@@ -44,9 +45,14 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
 def remove_partial_files(folder: Path) -> None:
     """Clear what a killed writer left. The caller must be the folder's only writer."""
-    for path in folder.glob(f".*{_PARTIAL}"):
+    for path in folder.glob(f".{'[0-9a-f]' * 32}{_PARTIAL}"):
         _remove(path)
 
 

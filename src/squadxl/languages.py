@@ -2,11 +2,30 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from squadxl.errors import SquadxlError, quote
 
-ENGLISH = "en"
+ENGLISH, ANY_LANGUAGE = "en", "xx"
+
+_SAMPLED_CHARS = 5000
+# They are a quarter of English prose, and a few percent of Dutch, which shares the most.
+_COMMONEST = {
+    "the",
+    "of",
+    "and",
+    "to",
+    "is",
+    "was",
+    "that",
+    "for",
+    "with",
+    "by",
+    "it",
+    "are",
+    "you",
+}
 
 _UNSPACED_BLOCKS = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan; Burmese; Khmer
@@ -62,3 +81,28 @@ def find_language(code: str) -> Language:
             f"{', '.join(sorted(_LANGUAGES))}. xx suits any other language, or a mix."
         )
     return _LANGUAGES[code]
+
+
+def find_unspaced(texts: Iterable[str]) -> str | None:
+    """The first of the texts that is largely in a script without spaces."""
+    for text in texts:
+        count = 0 if text.isascii() else len(UNSPACED_CHARACTER.findall(text, 0, _SAMPLED_CHARS))
+        # English that quotes a few names stays below both.
+        if count >= 8 and 3 * count > min(len(text), _SAMPLED_CHARS):
+            return text
+    return None
+
+
+def refuse_unspaced(texts: Iterable[str], remedy: str) -> None:
+    if (text := find_unspaced(texts)) is not None:
+        raise SquadxlError(
+            f"The text {quote(text, 30)} is in a script without spaces, so whole phrases would be "
+            f"read and scored as one word. {remedy}"
+        )
+
+
+def looks_english(texts: Sequence[str]) -> bool:
+    """True for too little text to tell."""
+    sample = " ".join(text[:_SAMPLED_CHARS] for text in texts[:: len(texts) // 200 + 1])
+    words = re.findall(r"[^\W\d_]{2,}", sample.lower())
+    return len(words) < 100 or sum(word in _COMMONEST for word in words) > 0.06 * len(words)

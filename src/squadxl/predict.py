@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from squadxl.data.examples import Dataset, Example
 from squadxl.data.options import add_columns_option
 from squadxl.data.reading import read_and_report
 from squadxl.data.text import read_text
-from squadxl.data.warnings import language_warnings
 from squadxl.data.writers import print_json
 from squadxl.errors import note, plain_errors
 from squadxl.inference.answer_files import answer_files, official_predictions, write_answers
@@ -21,7 +19,7 @@ from squadxl.inference.options import (
     answering,
     chosen_threshold,
 )
-from squadxl.runs.outputs import check_outputs
+from squadxl.outputs import guarded
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -48,7 +46,9 @@ def main(arguments: list[str] | None = None) -> None:
     if options.out and not options.file:
         parser.error("--out goes with --file; other answers are printed to stdout")
     with plain_errors():
-        (_answer_file if options.file else _answer_on_passage)(options)
+        outputs = answer_files(options.out) if options.out else []
+        with guarded("predict", outputs, [*options.runs, options.file, options.vectors]):
+            (_answer_file if options.file else _answer_on_passage)(options)
 
 
 def _answer_on_passage(options: Namespace) -> None:
@@ -56,9 +56,6 @@ def _answer_on_passage(options: Namespace) -> None:
     context = options.context if path is None else read_text(path)
     with answering(options) as reader:
         threshold = chosen_threshold(options, reader)
-        passage = Dataset(path or Path("--context"), "", [Example("", "", context)])
-        for warning in language_warnings(passage, reader.language):
-            note(warning)
         typed = options.question is None
         for question in _typed_questions() if typed else [options.question]:
             answer = reader.answer(question, context, n_best=options.n_best, threshold=threshold)
@@ -81,13 +78,9 @@ def _typed_questions() -> Iterator[str]:
 
 
 def _answer_file(options: Namespace) -> None:
-    if options.out:
-        check_outputs(answer_files(options.out), [options.file])
     dataset = read_and_report(options.file, options.columns)
     examples = dataset.examples
     with answering(options) as reader:
-        for warning in language_warnings(dataset, reader.language):
-            note(warning)
         answers = reader.answer_batch(
             [example.question for example in examples],
             [example.context for example in examples],

@@ -6,24 +6,32 @@ from pathlib import Path
 from squadxl.errors import note, plain_errors
 from squadxl.launch.cli import explaining_hydra
 from squadxl.launch.config import compose_job
+from squadxl.outputs import guarded
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser(prog="python -m squadxl.prepare", description=__doc__)
     parser.add_argument("overrides", nargs="*", help="as for squadxl.train, such as data=demo")
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the bundle")
+    parser.add_argument(
+        "--all-vectors",
+        action="store_true",
+        help="keep every word's vector, for an augmentation of your own that writes new words",
+    )
     parser.add_argument("--config-dir", type=Path, help="your own configs")
     options = parser.parse_intermixed_args(arguments)
     with plain_errors():
         with explaining_hydra():
-            config = compose_job(options.overrides, options.config_dir).config
+            job = compose_job(options.overrides, options.config_dir)
 
         # torch is slow to import; typos need not wait.
-        from squadxl.training.inputs import make_bundle
+        from squadxl.launch.completing import complete
+        from squadxl.training.inputs import write_bundle
         from squadxl.training.settings import Settings
 
-        bundle = make_bundle(Settings.parse(config))
-        bundle.save(options.out)
+        settings = Settings.parse(complete(job).config)
+        with guarded("prepare", [options.out], settings.input_files):
+            bundle = write_bundle(settings, options.out, all_vectors=options.all_vectors)
         sizes = ", ".join(f"{name} {len(each.corpus):,}" for name, each in bundle.splits.items())
         note(f"Wrote {options.out}: {options.out.stat().st_size / 1e6:.1f} MB; questions: {sizes}")
 

@@ -4,11 +4,10 @@ import json
 from argparse import ArgumentParser
 from pathlib import Path
 
-from squadxl.data.options import add_columns_option, add_language_option
+from squadxl.data.options import add_columns_option, add_language_option, chosen_language
 from squadxl.data.predictions import read_predictions, read_probabilities
 from squadxl.data.reading import read_and_report
-from squadxl.data.warnings import language_warnings
-from squadxl.errors import note, plain_errors
+from squadxl.errors import plain_errors
 from squadxl.scoring.official import official_best_scores, official_scores
 
 
@@ -33,12 +32,11 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     with plain_errors():
         dataset = read_and_report(options.gold, options.columns).require_labels()
-        for warning in language_warnings(dataset, options.language):
-            note(warning)
+        language = chosen_language(options, dataset)
         golds = {example.id: example.golds for example in dataset.examples}
         ids = list(golds)
         texts = dataset.without_markers(read_predictions(options.predictions, ids))
-        scores = official_scores(texts, list(golds.values()), options.language)
+        scores = official_scores(texts, list(golds.values()), language)
         if options.na_probs:
             predictions = dict(zip(ids, texts, strict=True))
             probabilities = read_probabilities(options.na_probs, ids)
@@ -46,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
                 [predictions[name] for name in probabilities],
                 list(probabilities.values()),
                 [golds[name] for name in probabilities],
-                options.language,
+                language,
             )
         print(json.dumps(scores, indent=1))
 

@@ -84,7 +84,7 @@ def _sample_batcher(vector_width: int) -> Batcher:
     ]
     corpus = tokenize([Example("", *pair) for pair in pairs])
     vocabulary = Vocabulary.count(corpus, np.arange(len(corpus)))
-    return Batcher(corpus, vocabulary, WordVectors.random(vector_width), max_question_tokens=64)
+    return Batcher(corpus, vocabulary, WordVectors.random(vector_width))
 
 
 def _spans(output: Any) -> Any:

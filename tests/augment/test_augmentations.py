@@ -89,7 +89,7 @@ def test_a_crop_keeps_the_answers_sentence_and_the_one_most_like_the_question():
         ("What plans?", 'barley. Bo called it "the barn." A storm'): [1, 2, 3],
     }
     rows = [{"context": context, "question": q, "answer": a} for q, a in asked]
-    augmenter = augmenter_of([*rows, filler], "augment=crop")
+    augmenter = augmenter_of([*rows, filler], "augment=crop", "data.language=en")
     for index, kept in enumerate(asked.values()):
         made, _ = augmenter.augment(index, 0, 0.0)
         assert made.context == "".join(sentences[n] for n in kept)

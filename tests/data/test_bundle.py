@@ -11,6 +11,7 @@ from support.vector_file import write_vector_file
 
 from squadxl import Reader, SquadxlError, evaluate, report
 from squadxl import prepare as prepare_command
+from squadxl.augment.english import WRITTEN_WORDS
 from squadxl.data.bundle import Bundle
 from squadxl.data.demo import generate
 from squadxl.training.inputs import changed_data, prepare
@@ -87,8 +88,8 @@ def test_test_sets_can_be_left_out(plain, asked, kept):
     [
         ("data.dev=more.json", "data.dev is not what"),
         ("+data.tests=[reddit]", "It has: odd, more"),
-        ("data.language=de", "data.language=en"),
-        ("vectors=glove", "other word vectors"),
+        ("data.language=de", "data.language='en'"),
+        ("vectors=glove", "vectors.kind='spacy'"),
         ("vectors.path=other.txt", "other word vectors"),
         ("data.bundle=more.json", "not a squadxl bundle"),
         ("data.bundle=nowhere", "squadxl.prepare"),
@@ -107,7 +108,7 @@ def test_damage_is_refused_or_harmless(plain):
         for content in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x10]) + whole[at + 1 :]):
             Path("damaged").write_bytes(content)
             try:
-                Bundle.load(Path("damaged")).save(Path("again"))
+                Bundle.load(Path("damaged")).save(Path("again"), WRITTEN_WORDS)
             except SquadxlError:
                 refused += 1
             else:  # such as a member's date

@@ -107,16 +107,14 @@ def test_scores_are_mlqas_but_for_english(language, gold, prediction, exact, f1)
     assert overlap(prediction, [gold], language) == pytest.approx((exact, f1))
 
 
-def test_check_and_score_take_a_language_and_warn_without_one(capsys):
+def test_check_and_score_take_a_language_and_refuse_without_one(capsys):
     path = str(write_japanese())
     Path("guess.json").write_text(json.dumps({"q1": "山", "q2": "佐", "q3": "年"}))
     for command, arguments, key, right in [
         (check, [path], "reachable_exact", 100),
         (score, [path, "guess.json"], "f1", 200 / 3),
     ]:
-        command.main(arguments)
-        out, err = capsys.readouterr()
-        assert json.loads(out)[key] == 0 and "data.language" in err
+        assert "--language zh" in refusal(capsys, command.main, arguments)
         command.main([*arguments, "--language", "ja"])
         out, err = capsys.readouterr()
         assert json.loads(out)[key] == pytest.approx(right) and "data.language" not in err
@@ -138,7 +136,7 @@ def test_english_that_quotes_a_name_gets_no_warning(capsys):
 
 
 def test_packages_for_raw_text_are_imported_only_when_needed():
-    modules = "data.corpus", "data.reading", "data.warnings", "inference.predictor", "evaluate"
+    modules = "data.corpus", "data.reading", "data.lengths", "inference.predictor", "evaluate"
     program = (
         f"import sys, {', '.join(f'squadxl.{name}' for name in modules)};"
         "print({'spacy', 'snowballstemmer', 'pyarrow', 'requests'} & set(sys.modules))"

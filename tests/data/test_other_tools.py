@@ -245,7 +245,7 @@ def test_the_span_is_an_mrqa_answers_label(text, span, gold):
 def test_check_counts_answers_that_are_too_long_to_predict(capsys):
     long = " ".join("bcdefghijklmnopq")
     load([asked(answers, long) for answers in ([long], [long[2:]], [long, "p"], [])])
-    check.main(["input"])
+    check.main(["input", "--max-answer-tokens", "15"])
     out, err = capsys.readouterr()
     report = json.loads(out)
     assert report["answers_over_max_answer_tokens"] == 1

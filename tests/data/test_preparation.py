@@ -84,7 +84,11 @@ def test_a_long_context_is_trained_on_in_windows_that_hold_the_answer(answer):
         json.dumps([{"context": words(3000), "question": "?", "answer": answer}])
     )
     settings = settings_of(
-        "data.train=long.json", "data.dev=long.json", "vectors=random", "trainer.max_steps=9"
+        "data.train=long.json",
+        "data.dev=long.json",
+        "data.overfit=true",
+        "vectors=random",
+        "trainer.max_steps=9",
     )
     steps = TrainDataset(settings, prepare(settings), settings.architecture.build(300))
     for step in map(steps.__getitem__, range(len(steps))):

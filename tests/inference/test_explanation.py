@@ -72,7 +72,7 @@ def test_the_maps_give_what_coattention_gave(family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_explanation_agrees_with_the_answer(family):
-    reader, model = reader_of(family, "data.max_question_tokens=5", "data.max_context_tokens=20")
+    reader, model = reader_of(family, "data.max_context_tokens=20")
     found = reader.explain(QUESTION, CONTEXT, threshold=1)
     assert found.answer == reader.answer(QUESTION, CONTEXT, threshold=1)
     assert (found.tokens[1:], found.context_start) == ((*QUESTION.split(), *CONTEXT.split()), 7)
@@ -82,8 +82,8 @@ def test_an_explanation_agrees_with_the_answer(family):
     assert joint == pytest.approx(found.answer.probability, rel=1e-4)
     assert found.start_probabilities.sum() == pytest.approx(1, abs=1e-4)
     read = {int(query) for each in found.attention for query in each.queries}
-    assert 6 not in read and {0, 5, first} <= read  # the question was cut, and perhaps the context
-    assert len(read) == 6 + (31 if "xl" in family else 20)
+    assert {0, 6, first} <= read  # the whole question, and perhaps a window of the context
+    assert len(read) == 7 + (31 if "xl" in family else 20)
     assert not any(module._forward_pre_hooks for module in model.modules())
 
 

@@ -3,7 +3,7 @@ import random
 from pathlib import Path
 
 import pytest
-from support.running import output_of, read, train
+from support.running import output_of, read, refusal, train
 
 from squadxl import Reader, SquadxlError, evaluate, export
 
@@ -36,7 +36,6 @@ def test_a_model_trains_on_japanese_and_answers_from_its_export(tiny, run, capsy
     row = {"context": context, "question": "誰が建てたか。", "answer": "鈴木は"}
     Path("c.json").write_text(json.dumps(row))
     assert output_of(capsys, evaluate, "exported", "c.json")["f1"] == pytest.approx(80)
-    evaluate.main([str(run), "c.json"])
-    assert "data.language" in capsys.readouterr().err
+    assert "data.language" in refusal(capsys, evaluate.main, [str(run), "c.json"])
     with pytest.raises(SquadxlError, match=r"different languages \(en, ja\)"):
         Reader.load(run, "exported")

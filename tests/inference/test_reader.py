@@ -217,14 +217,14 @@ class TestCommands:
         assert [each["total"] for each in scores.values()] == [30, 72]
 
     def test_long_answers_are_counted_and_the_limit_can_be_changed(self, run, capsys):
-        row = {"review": words(20), "question": "Why?", "answer": words(16)}
+        row = {"review": words(40), "question": "Why?", "answer": words(31)}
         Path("long.json").write_text(json.dumps(row))
         arguments = [str(run), "long.json", "--columns", "context=review"]
         evaluate.main(arguments)
         assert "1 of 1 answerable questions" in capsys.readouterr().err
-        evaluate.main([*arguments, "--max-answer-tokens", "16"])
+        evaluate.main([*arguments, "--max-answer-tokens", "31"])
         out, err = capsys.readouterr()
-        assert json.loads(out)["max_answer_tokens"] == 16 and "longer than" not in err
+        assert json.loads(out)["max_answer_tokens"] == 31 and "longer than" not in err
         spans = Reader.load(run, max_answer_tokens=1).answer("Why?", words(9), n_best=99).n_best
         assert sorted(span.text for span in spans) == words(9).split()
 
@@ -266,5 +266,5 @@ class TestCommands:
         shutil.copytree(run, "run")
         before = snapshot("run")
         arguments = ["run", str(files / "train.json"), "--out", "run"]
-        assert "belongs to a run" in refusal(capsys, evaluate.main, arguments)
+        assert "would overwrite" in refusal(capsys, evaluate.main, arguments)
         assert snapshot("run") == before

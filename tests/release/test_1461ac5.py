@@ -20,9 +20,8 @@ from squadxl.training.inputs import prepare
 STORED = Path(__file__).with_name("1461ac5")
 EXPECTED = read(STORED / "expected.json")
 COMMANDS = EXPECTED["commands"]
-AS_RELEASED = [
-    "vectors.center=first_rows"
-]  # the overrides that undo each change of a default since
+# The overrides that undo each change of a default since.
+AS_RELEASED = ["vectors.center=first_rows", "max_answer_tokens=15"]
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +64,7 @@ def test_a_stopped_run_resumes_to_the_end_of_the_unbroken_one():
 
 def test_a_sweep_folder_trains_nothing_again_and_takes_more_values(capsys):
     before = snapshot("sweep/dropout.p-0.1")
-    hydra_main(*COMMANDS["sweep"], "dropout.p=0.1,0.3,0.5")
+    hydra_main(*COMMANDS["sweep"], "max_answer_tokens=15", "dropout.p=0.1,0.3,0.5")
     rows = [line.split()[1] for line in capsys.readouterr().out.splitlines()[1:]]
     assert rows == ["finished", "duplicate", "duplicate"]
     assert snapshot("sweep/dropout.p-0.1") == before
@@ -76,7 +75,7 @@ def test_a_new_seed_joins_the_stored_runs_group_in_a_report(stored):
     if stored == "scores":
         hydra_main(*COMMANDS["finished"], *AS_RELEASED, "seed=1", "hydra.run.dir=new")
     else:
-        hydra_main(*COMMANDS["sweep"], "seed=1", "hydra.sweep.dir=new")
+        hydra_main(*COMMANDS["sweep"], "max_answer_tokens=15", "seed=1", "hydra.sweep.dir=new")
     report.main([stored, "new", "--out", "report"])
     assert "| model=txl_small | 2 |" in Path("report/report.md").read_text()
 

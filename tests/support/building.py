@@ -32,7 +32,7 @@ def small_model(model, *overrides):
 def batcher_of(examples):
     corpus = tokenize(examples)
     vocabulary = Vocabulary.count(corpus, np.arange(len(corpus)))
-    return Batcher(corpus, vocabulary, WordVectors.random(VECTOR_WIDTH), 64)
+    return Batcher(corpus, vocabulary, WordVectors.random(VECTOR_WIDTH))
 
 
 def batch_of(*pairs):

@@ -28,6 +28,7 @@ def test_fine_tuning_takes_the_runs_model_and_reads_new_words(run, files, capsys
         f"init_from={run}",
         "data.train=new.json",
         "data.dev=new.json",
+        "data.overfit=true",
         "trainer.precision=32",
     ]
     still = train("still", *common, "trainer.max_steps=1", "optim.lr=1e-12", "model.dropout=0.2")
@@ -48,13 +49,13 @@ def test_fine_tuning_takes_the_runs_model_and_reads_new_words(run, files, capsys
 
 @pytest.mark.parametrize("start", ["base", "export"])
 def test_what_the_command_does_not_set_is_inherited(tiny, briefly, capsys, start):
-    own = ["dropout=locked", "dropout.p=0.3", "objective=label_smoothing", "max_answer_tokens=9"]
+    own = ["dropout=locked", "dropout.p=0.3", "objective=label_smoothing"]
     base = RunFolder(train("base", *tiny, *own, "trainer.max_steps=1")).config()
     export.main(["base", "export"])
     capsys.readouterr()
     tuned = RunFolder(train("tuned", *briefly, f"init_from={start}", "optim.warmup=0")).config()
     assert "with changes: optim.warmup was 0.05, now 0.\n" in capsys.readouterr().err
-    for key in ("model", "dropout", "objective", "max_answer_tokens"):
+    for key in ("model", "dropout", "objective"):
         assert tuned[key] == base[key]
     assert tuned["optim"]["lr"] == base["optim"]["lr"] == 3e-3
 

@@ -115,7 +115,7 @@ def test_what_is_repaired_or_left_out_is_kept_by_id_and_dev_loses_nothing(tiny, 
     Path("own.json").write_text(
         json.dumps([dict(zip(keys, (n, *c), strict=True)) for n, c in cases.items()])
     )
-    run = train("run", *tiny, "data.train=own.json", "data.dev=own.json")
+    run = train("run", *tiny, "data.train=own.json", "data.dev=own.json", "data.overfit=true")
     problems = read(run / "data_problems.json")["train"]
     assert [p["id"] for p in problems if p["kind"] == "left out of training"] == ["absent", "blank"]
     assert [p["id"] for p in problems if p["kind"] == "offset repaired"] == ["shifted"]
@@ -175,6 +175,7 @@ def test_a_run_is_repeated_from_its_folder(run, capsys):
 def test_a_full_disk_keeps_the_earlier_checkpoint_and_the_run_resumes(tiny, capsys, saves):
     """The disk fills at each kind of save: before, for and after a validation, and at the end."""
     written, real = [], Path.replace
+    tiny = [*tiny, "max_answer_tokens=15"]  # then both validations save a best checkpoint
 
     def replace(partial, path):
         if path.suffix == ".ckpt" and written.append(path) is None and len(written) > saves:
@@ -217,7 +218,7 @@ def test_a_run_is_never_overwritten(tiny, files, capsys):
 
     Path("other").mkdir()
     Path("other/metrics.json").write_text("mine")
-    assert "not a squadxl run" in refusal(capsys, train, "other", *tiny)
+    assert "would overwrite" in refusal(capsys, train, "other", *tiny)
 
 
 def test_two_files_with_no_dev_file_train_and_three_test_sets_are_scored(tiny, capsys):

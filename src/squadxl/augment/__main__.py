@@ -23,16 +23,17 @@ def main(arguments: list[str] | None = None) -> None:
         if options.count < 1 or not 0 <= options.progress <= 1:
             raise SquadxlError("Give a --count above 0, and a --progress from 0 to 1.")
         with explaining_hydra():
-            config = compose_job(options.overrides, options.config_dir).config
+            job = compose_job(options.overrides, options.config_dir)
 
         # torch is slow to import; typos need not wait.
         import numpy as np
 
+        from squadxl.launch.completing import complete
         from squadxl.training.augmenter import Augmenter
         from squadxl.training.inputs import prepare
         from squadxl.training.settings import Settings
 
-        settings = Settings.parse(config)
+        settings = Settings.parse(complete(job).config)
         if not settings.augment:
             raise SquadxlError("No augmentation is chosen. Give one, such as augment=cloze.")
         inputs = prepare(settings)

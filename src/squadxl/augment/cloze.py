@@ -30,6 +30,8 @@ class Cloze:
     of words from elsewhere, and `shuffle` how many places a word may move.
     """
 
+    english_only = True
+
     @checked
     def __init__(
         self, *, drop: Rate, replace: Rate, insert: NonNegative, shuffle: NonNegative
@@ -37,7 +39,6 @@ class Cloze:
         self.drop, self.replace, self.insert, self.shuffle = drop, replace, insert, shuffle
 
     def setup(self, source: Source) -> None:
-        english.require_english(source, "cloze")
         self.source = source
         self.parse, self.real = source.shared(Parser), source.shared(RealQuestions)
         self.unlabelled = sorted(source.unlabelled, key=len)

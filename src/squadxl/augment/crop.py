@@ -6,7 +6,6 @@ from collections import Counter
 from itertools import pairwise
 from random import Random
 
-from squadxl.augment import english
 from squadxl.augment.edits import answer_spans, edit_context
 from squadxl.augment.source import Source
 from squadxl.data.examples import Example
@@ -25,12 +24,13 @@ class Crop:
     the length says nothing of the label.
     """
 
+    english_only = True
+
     @checked
     def __init__(self, *, sentences: Size) -> None:
         self.sentences = sentences
 
     def setup(self, source: Source) -> None:
-        english.require_english(source, "crop")
         counts: Counter[str] = Counter()
         for word, count in source.counts.items():
             counts.update(dict.fromkeys(_stems(word), count))

@@ -21,12 +21,13 @@ class Distractor:
     A question with none of these has a noun changed. The sentence goes between any two others.
     """
 
+    english_only = True
+
     @checked
     def __init__(self, *, change: Share) -> None:
         self.change = change
 
     def setup(self, source: Source) -> None:
-        english.require_english(source, "distractor")
         self.source = source
         self.parse, self.real = source.shared(Parser), source.shared(RealQuestions)
         self.answers = [

@@ -1,9 +1,5 @@
 """The closed word classes of English that the rules use."""
 
-from squadxl.augment.source import Source
-from squadxl.errors import SquadxlError
-from squadxl.languages import ENGLISH
-
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -67,11 +63,9 @@ _OPPOSITES = (
 )
 _PAIRS = [pair.split("/") for pair in _OPPOSITES.split()]
 ANTONYMS = {second: first for first, second in _PAIRS} | {pair[0]: pair[1] for pair in _PAIRS}
-
-
-def require_english(source: Source, name: str) -> None:
-    if source.language != ENGLISH:
-        raise SquadxlError(
-            f"augment={name} has rules for English alone, and this run has "
-            f"data.language={source.language}. Use augment=eda, or a class of your own."
-        )
+# Every word that a rule can write although the text lacks it. A bundle keeps their vectors.
+WRITTEN_WORDS = frozenset(
+    form
+    for word in (*STOP_WORDS, *ANTONYMS, *ANTONYMS.values(), "year", "?", ".")
+    for form in (word, word.capitalize())
+)

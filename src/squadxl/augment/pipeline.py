@@ -8,6 +8,7 @@ from typing import Literal
 from squadxl.augment.source import Source
 from squadxl.data.examples import Example, Gold
 from squadxl.errors import SquadxlError, quote
+from squadxl.languages import ENGLISH
 
 Augmentation = Callable[[Example, Random], Example | None]
 
@@ -20,6 +21,10 @@ class Stage:
     schedule: Literal["constant", "fade"]
     until: float
 
+    @property
+    def english_only(self) -> bool:
+        return getattr(self.augmentation, "english_only", False)
+
     def chance(self, progress: float) -> float:
         left = 1 - progress / self.until
         return self.share * max(left, 0) if self.schedule == "fade" else self.share * (left > 0)
@@ -31,6 +36,11 @@ class Pipeline:
     def __init__(self, stages: Sequence[Stage], source: Source) -> None:
         self.stages = stages
         for stage in stages:
+            if stage.english_only and source.language != ENGLISH:
+                raise SquadxlError(
+                    f"augment={stage.name} has rules for English alone, and this run has "
+                    f"data.language={source.language}. Use augment=eda, or a class of your own."
+                )
             if callable(setup := getattr(stage.augmentation, "setup", None)):
                 setup(source)
 

@@ -21,6 +21,8 @@ class Unanswerable:
     noun phrase. `negate` adds or removes "not", and `antonym` turns a word into its opposite.
     """
 
+    english_only = True
+
     @checked
     def __init__(
         self,
@@ -35,7 +37,6 @@ class Unanswerable:
             raise SquadxlError("augment=unanswerable has every weight at 0. Raise one of them.")
 
     def setup(self, source: Source) -> None:
-        english.require_english(source, "unanswerable")
         self.parse = source.shared(Parser)
 
     def __call__(self, example: Example, rng: Random) -> Example | None:

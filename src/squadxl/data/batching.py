@@ -32,11 +32,8 @@ class Indices(NamedTuple):
 
 
 class Batcher:
-    def __init__(
-        self, corpus: Corpus, vocabulary: Vocabulary, vectors: WordVectors, max_question_tokens: int
-    ) -> None:
+    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, vectors: WordVectors) -> None:
         self.vocabulary, self.vectors = vocabulary, vectors
-        self.max_question_tokens = max_question_tokens
         self.word_table = self._table(corpus.words, corpus.lexicon)
         self.new_words: WordTable | None = None  # rows that follow the table's
         self._read(corpus)
@@ -52,7 +49,7 @@ class Batcher:
     def _read(self, corpus: Corpus) -> None:
         self.corpus = corpus
         self.context_lengths = corpus.context_lengths
-        self.question_lengths = corpus.questions.lengths.clip(max=self.max_question_tokens)
+        self.question_lengths = corpus.questions.lengths
         self.length_keys = length_keys(self.context_lengths, self.question_lengths)
 
     def _table(self, words: list[str], lexicon: Lexicon) -> WordTable:

@@ -6,9 +6,9 @@ It is a zip archive of JSON and raw arrays, so each member has a checksum and no
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,8 @@ from squadxl.data.vectors import Fingerprints, WordVectors
 from squadxl.errors import SquadxlError, first_few, first_line
 from squadxl.files import atomic_file
 
-_FORMAT, _VERSION = "squadxl bundle", 1
+_FORMAT, _VERSION = "squadxl bundle", 2
+PINNED_KEYS = ("data.source", "data.holdout", "data.columns", "data.language", "vectors.kind")
 _NESTED: dict[str, Any] = {"lexicon": Lexicon, "contexts": Tokens, "questions": Tokens}
 
 
@@ -32,22 +33,29 @@ _NESTED: dict[str, Any] = {"lexicon": Lexicon, "contexts": Tokens, "questions": 
 class Bundle:
     splits: dict[str, Split]
     vectors: WordVectors
-    vectors_kind: str = "random"
-    language: str = "en"
+    # The config's values of PINNED_KEYS, which a run from the bundle takes over.
+    settings: dict[str, Any] = field(default_factory=dict)
+    all_vectors: bool = False
+    version: int = _VERSION
 
-    def save(self, path: Path) -> None:
-        """Only the vectors of the splits' words are kept."""
-        vectors = self.vectors.subset({w for s in self.splits.values() for w in s.corpus.words})
+    def words(self, extra: Iterable[str] = ()) -> set[str]:
+        """Those whose vectors are kept. Augmentation also looks words up in lower case."""
+        words = {word for split in self.splits.values() for word in split.corpus.words}
+        return words | set(map(str.lower, words)) | set(extra)
+
+    def save(self, path: Path, extra_words: Iterable[str] = ()) -> None:
+        kept = self.vectors.rows if self.all_vectors else self.words(extra_words)
+        vectors = self.vectors.subset(kept)
         header = {
             "format": _FORMAT,
             "format_version": _VERSION,
-            "language": self.language,
+            "settings": self.settings,
             "splits": {
                 name: {"path": str(split.dataset.path.absolute()), "sha256": split.dataset.sha256}
                 for name, split in self.splits.items()
             },
             "vectors": {
-                "kind": self.vectors_kind,
+                "all": self.all_vectors,
                 "places": [str(place.absolute()) for place in vectors.places],
                 "fingerprints": vectors.fingerprints,
                 "center": vectors.center.tolist(),
@@ -83,13 +91,13 @@ class Bundle:
             vectors = WordVectors(rows, table, *map(Path, whole["places"]))
             vectors.fingerprints = Fingerprints(*whole["fingerprints"])
             vectors = vectors.centered_on(whole["center"])
-            return cls(splits, vectors, whole["kind"], header["language"])
+            return cls(splits, vectors, header["settings"], whole["all"], header["format_version"])
 
 
-def bundle_digests(path: Path) -> dict[str, str]:
-    """Each split's `sha256`, from the header alone."""
+def read_header(path: Path) -> dict[str, Any]:
+    """Its "settings", and under "splits" each one's "path" and "sha256"."""
     with _opened(path) as (_, header):
-        return {name: file["sha256"] for name, file in header["splits"].items()}
+        return header
 
 
 class _Members:
@@ -140,6 +148,12 @@ def _opened(path: Path) -> Iterator[tuple[_Members, dict[str, Any]]]:
                     f"{path} has format version {header['format_version']}, and this squadxl "
                     f"reads up to {_VERSION}. Upgrade squadxl."
                 )
+            if header["format_version"] == 1:
+                known = {
+                    "data.language": header["language"],
+                    "vectors.kind": header["vectors"]["kind"],
+                }
+                header["settings"], header["vectors"]["all"] = known, False
             yield members, header
     except (SquadxlError, MemoryError):
         raise
@@ -166,16 +180,16 @@ def _write_split(members: _Members, name: str, split: Split) -> None:
     members.write_array(f"{name}/paragraph", corpus.paragraph)
     members.write_array(f"{name}/labels", corpus.labels)
     for part in _NESTED:
-        for field, array in getattr(corpus, part)._asdict().items():
-            if field == "offsets":  # as gaps and lengths, which are small
+        for key, array in getattr(corpus, part)._asdict().items():
+            if key == "offsets":  # as gaps and lengths, which are small
                 array = np.diff(array.ravel(), prepend=array.dtype.type(0))
-            members.write_array(f"{name}/{part}/{field}", array)
+            members.write_array(f"{name}/{part}/{key}", array)
 
 
 def _read_split(members: _Members, name: str, path: Path, sha256: str) -> Split:
-    def nested(part: str, field: str) -> np.ndarray:
-        array = members.read_array(f"{name}/{part}/{field}")
-        return array.cumsum(dtype=array.dtype).reshape(-1, 2) if field == "offsets" else array
+    def nested(part: str, key: str) -> np.ndarray:
+        array = members.read_array(f"{name}/{part}/{key}")
+        return array.cumsum(dtype=array.dtype).reshape(-1, 2) if key == "offsets" else array
 
     texts = members.read_json(f"{name}/texts")
     corpus = Corpus(

@@ -23,11 +23,6 @@ def default_cache_dir() -> Path:
     return Path(os.environ.get("SQUADXL_CACHE", "data/cache"))
 
 
-def file_digest(path: Path, algorithm: str = "sha256") -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
-
-
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from squadxl.files import write_text
+from squadxl.outputs import write_once
 
 PASSAGES = {"train": 2000, "dev": 200}
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in ("a", "e", "i", "o", "u", "ar", "en")]
@@ -65,9 +65,7 @@ def demo_files(data_dir: Path) -> dict[str, Path]:
     files = {}
     for split, passages in PASSAGES.items():
         files[split] = data_dir / "demo" / f"{split}.json"
-        content = json.dumps(generate(passages, split))
-        if not files[split].exists() or files[split].read_text() != content:
-            write_text(files[split], content)
+        write_once(files[split], json.dumps(generate(passages, split)))
     return files
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import requests
 from tqdm import tqdm
 
-from squadxl.data.cache import file_digest, file_lock
+from squadxl.data.cache import file_lock
 from squadxl.errors import SquadxlError
-from squadxl.files import explain_write_errors
+from squadxl.files import explain_write_errors, file_digest
 
 _ATTEMPTS = 3
 _PAUSE_SECONDS = 0.5

@@ -1,6 +1,7 @@
 """Questions as they were read from a file, whatever its layout."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,11 @@ class Example(NamedTuple):
     @property
     def golds(self) -> list[str]:
         return [answer.text for answer in self.answers or ()]
+
+
+def contexts_of(examples: Iterable[Example]) -> list[str]:
+    """Each once, in the order of its first question."""
+    return list(dict.fromkeys(example.context for example in examples))
 
 
 class Problem(NamedTuple):

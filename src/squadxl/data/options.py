@@ -3,8 +3,9 @@
 from argparse import Action, ArgumentParser, Namespace
 from typing import Any
 
+from squadxl.data.examples import Dataset, contexts_of
 from squadxl.errors import quote
-from squadxl.languages import ENGLISH
+from squadxl.languages import ENGLISH, find_language, refuse_unspaced
 
 
 class _Pairs(Action):
@@ -34,5 +35,13 @@ def add_columns_option(parser: ArgumentParser) -> None:
 
 def add_language_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--language", metavar="CODE", default=ENGLISH, help="as data.language: en (default), de, zh"
+        "--language", metavar="CODE", help="as data.language: en (default), de, zh and others"
     )
+
+
+def chosen_language(options: Namespace, dataset: Dataset) -> str:
+    """The default is refused where it would give wrong scores."""
+    if options.language is None:
+        remedy = "Give --language zh, ja, ko, th or xx; or en, to read it as English after all."
+        refuse_unspaced(contexts_of(dataset.examples), remedy)
+    return find_language(options.language or ENGLISH).code

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from squadxl.errors import SquadxlError, quote
-from squadxl.languages import find_language
+from squadxl.languages import ENGLISH, find_language
 from squadxl.ranges import Section, Share, Size, UserPath, expects
 
 UNLABELLED = "unlabelled"  # read and bundled like a split, but never scored
@@ -42,7 +42,8 @@ class DataSettings(Section):
     batch_size: Size
     max_context_tokens: Size
     max_question_tokens: Size
-    language: str = "en"
+    given_language: Annotated[str | None, Field(alias="language")] = None
+    overfit: bool = False
     holdout: Annotated[Share, Field(lt=1)] = 0.1
     bundle: UserPath | None = None
     unlabelled: UserPath | None = None
@@ -64,6 +65,11 @@ class DataSettings(Section):
                 "data.dev is set but data.train is not. Give both files, or neither to use SQuAD."
             )
         for name in self.tests or {}:
+            if name.casefold() in ("train", "dev", "test"):
+                raise SquadxlError(
+                    f"A test set cannot be named {name}, which is the name of the run's own "
+                    f"split. Give it another name, or give the file as data.{name.casefold()}."
+                )
             if not re.fullmatch(r"\w[\w.-]{0,99}", name):
                 raise SquadxlError(
                     f"The test set {quote(name)} cannot name a folder. Give it as "
@@ -71,8 +77,12 @@ class DataSettings(Section):
                 )
 
     @property
+    def language(self) -> str:
+        return self.given_language or ENGLISH
+
+    @property
     def holds_out(self) -> bool:
-        return self.train is not None and self.dev is None and self.source != "demo"
+        return self.train is not None and self.dev is None
 
     @property
     def files(self) -> dict[str, list[Path]]:
@@ -87,4 +97,5 @@ class VectorSettings(Section):
     kind: Literal["spacy", "glove", "random", "inherited"]
     path: UserPath | None
     width: Size = 300  # a guess at a file's, until it is read
-    center: Literal["train_tokens", "first_rows"] = "first_rows"
+    center: Literal["train_tokens", "first_rows"] = "train_tokens"
+    language: str | None = None  # of the vectors, where they serve another than their own

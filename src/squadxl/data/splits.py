@@ -4,19 +4,22 @@ import hashlib
 import json
 import math
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from squadxl.data.corpus import Corpus
 from squadxl.data.demo import demo_files
-from squadxl.data.examples import Dataset, Example, Problem
+from squadxl.data.duplicates import duplicate_groups, in_sketches
+from squadxl.data.examples import Dataset, Problem, contexts_of
 from squadxl.data.reading import read_dataset
 from squadxl.data.settings import UNLABELLED, DataSettings
 from squadxl.data.squad import published_test_file, squad_files
 from squadxl.data.text import content_digest, read_bytes
 from squadxl.data.unlabelled import read_paragraphs, without_scored
-from squadxl.data.writers import write_squad
+from squadxl.data.writers import squad_json
 from squadxl.errors import SquadxlError, note
+from squadxl.outputs import write_once
 
 
 class Split(NamedTuple):
@@ -25,8 +28,11 @@ class Split(NamedTuple):
     problems: list[Problem]
 
 
-def read_splits(data: DataSettings) -> dict[str, Dataset]:
-    """Keyed "train", "dev", and perhaps "test", "tests/NAME" and "unlabelled"."""
+def read_splits(data: DataSettings, seen: Sequence[str] = ()) -> dict[str, Dataset]:
+    """Keyed "train", "dev", and perhaps "test", "tests/NAME" and "unlabelled".
+
+    `seen` are sketches of the text that the run's base and teachers were trained on.
+    """
     given = data.files
     for name, paths in given.items():
         for path in paths:
@@ -39,7 +45,7 @@ def read_splits(data: DataSettings) -> dict[str, Dataset]:
         if name != UNLABELLED
     }
     if data.holds_out:
-        splits["train"], splits["dev"] = _hold_out(splits["train"], data)
+        splits["train"], splits["dev"] = _hold_out(splits["train"], data, seen)
     for name, path in _published_files(data).items():
         if name not in splits:
             splits[name] = read_dataset(path).require_labels()
@@ -61,24 +67,13 @@ def file_digests(data: DataSettings) -> dict[str, str]:
     return digests
 
 
-def count_shared(train: Dataset, others: dict[str, Dataset]) -> dict[str, int]:
-    """How many questions of each other set are in `train` too, on the same passage."""
-
-    def key(example: Example) -> tuple[str, str]:
-        return example.question.strip().casefold(), example.context.strip()
-
-    contexts = {example.context.strip() for other in others.values() for example in other.examples}
-    seen = {key(example) for example in train.examples if example.context.strip() in contexts}
-    return {name: sum(key(e) in seen for e in other.examples) for name, other in others.items()}
-
-
 def _published_files(data: DataSettings) -> dict[str, Path]:
     files = {
         f"tests/{name}": published_test_file(name, data.dir)
         for name, path in (data.tests or {}).items()
         if path is None
     }
-    if data.train and (data.dev or data.holds_out):
+    if data.train:
         return files
     if data.source == "demo":
         return demo_files(data.dir) | files
@@ -102,20 +97,14 @@ def _join(parts: list[Dataset]) -> Dataset:
     return Dataset(parts[0].path, _joint_digest([p.sha256 for p in parts]), examples, problems)
 
 
-def _hold_out(whole: Dataset, data: DataSettings) -> tuple[Dataset, Dataset]:
-    """Paragraphs are drawn by their hash, so neither the seed nor their order moves one."""
-    contexts = sorted({example.context for example in whole.examples}, key=_hash)
-    held = set(contexts[: math.ceil(round(data.holdout * len(contexts), 6))])
-    if len(held) == len(contexts):
-        raise SquadxlError(
-            f"data.train has {len(contexts)} paragraph(s), so data.holdout={data.holdout} leaves "
-            "none to train on. Give data.dev, more paragraphs or a smaller share."
-        )
-    digest = _rest_digest(whole.sha256, data.holdout)
+def _hold_out(whole: Dataset, data: DataSettings, seen: Sequence[str]) -> tuple[Dataset, Dataset]:
+    contexts = contexts_of(whole.examples)
+    held = _draw(contexts, data.holdout, seen)
     # A file of its own, so that reports, squadxl.evaluate and other systems can read it.
-    path = data.dir / f"holdout-{digest[:12]}.json"
-    write_squad(path, [example for example in whole.examples if example.context in held])
-    dev = read_dataset(path)
+    text = squad_json([example for example in whole.examples if example.context in held])
+    path = data.dir / f"holdout-{content_digest(text.encode())[:12]}.json"
+    write_once(path, text)
+    dev, digest = read_dataset(path), _rest_digest(whole.sha256, data.holdout)
     note(
         f"There is no data.dev, so {len(held):,} of {len(contexts):,} paragraphs "
         f"({len(dev.examples):,} questions) are held out as dev, whatever the seed: {path}"
@@ -126,6 +115,29 @@ def _hold_out(whole: Dataset, data: DataSettings) -> tuple[Dataset, Dataset]:
         Dataset(whole.path, digest, rest, [p for p in whole.problems if p.id not in ids]),
         Dataset(path, dev.sha256, dev.examples, [p for p in whole.problems if p.id in ids]),
     )
+
+
+def _draw(contexts: list[str], share: float, seen: Sequence[str]) -> set[str]:
+    """By their hash, so that neither the seed nor their order moves one."""
+    wanted = math.ceil(round(share * len(contexts), 6))
+    groups = duplicate_groups(sorted(contexts, key=_hash))
+    if wanted == len(contexts) or len(groups) == 1:
+        raise SquadxlError(
+            f"data.train has {len(groups)} paragraph(s), counting near-duplicates as one, so "
+            f"data.holdout={share} leaves none to train on. Give data.dev, more paragraphs or a "
+            "smaller share."
+        )
+    known = in_sketches(contexts, seen)
+    if not (unseen := [group for group in groups if known.isdisjoint(group)]):
+        raise SquadxlError(
+            "init_from or a teacher was trained on every paragraph of data.train, so none can be "
+            "held out. Give data.dev, such as that run's own."
+        )
+    held: set[str] = set()
+    for group in [group for group in unseen if len(group) <= wanted] or [min(unseen, key=len)]:
+        if len(held) < wanted and len(held) + len(group) < len(contexts):
+            held.update(group)
+    return held
 
 
 def _joint_digest(digests: list[str]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from squadxl.data.corpus import NO_LABEL, Corpus, covering_slots
 from squadxl.data.examples import Dataset, Example
-from squadxl.data.warnings import long_answers
+from squadxl.data.lengths import long_answers
 from squadxl.scoring.official import overlap, percent
 
 

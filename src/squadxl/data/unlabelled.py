@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from squadxl.data.examples import Dataset, Example
+from squadxl.data.duplicates import near_duplicates
+from squadxl.data.examples import Dataset, Example, contexts_of
 from squadxl.data.reading import naming_file, read_dataset
 from squadxl.data.text import content_digest, decode, read_bytes
 from squadxl.errors import SquadxlError, note
+
+_SENTENCE_END = re.compile(r"""[.?!\u3002]["'\u201d\u2019)]*(\[.{1,20}\])*\s*$""")
 
 
 def read_paragraphs(path: Path) -> Dataset:
@@ -16,9 +19,7 @@ def read_paragraphs(path: Path) -> Dataset:
         with naming_file(path):
             content = read_bytes(path)
             text = decode(content, path).strip()
-        # Between blank lines, or one a line where there are none.
-        parts = re.split(r"\n\s*\n", text)
-        texts, digest = parts if len(parts) > 1 else text.splitlines(), content_digest(content)
+        texts, digest = _split(text), content_digest(content)
     else:
         dataset = read_dataset(path)
         texts, digest = [example.context for example in dataset.examples], dataset.sha256
@@ -28,8 +29,9 @@ def read_paragraphs(path: Path) -> Dataset:
 
 def without_scored(unlabelled: Dataset, scored: Iterable[Dataset]) -> Dataset:
     """Training on a dev or test paragraph would raise its scores."""
-    held_out = {_letters(c) for each in scored for c in {e.context for e in each.examples}}
-    kept = [example for example in unlabelled.examples if _letters(example.context) not in held_out]
+    held_out = contexts_of(example for each in scored for example in each.examples)
+    leaked = {text for text, _ in near_duplicates(contexts_of(unlabelled.examples), held_out)}
+    kept = [example for example in unlabelled.examples if example.context not in leaked]
     if left_out := len(unlabelled.examples) - len(kept):
         note(f"{left_out:,} paragraphs of data.unlabelled are in dev or a test set, and left out.")
     if not kept:
@@ -37,5 +39,13 @@ def without_scored(unlabelled: Dataset, scored: Iterable[Dataset]) -> Dataset:
     return Dataset(unlabelled.path, unlabelled.sha256, kept)
 
 
-def _letters(text: str) -> str:
-    return "".join(text.casefold().split())
+def _split(text: str) -> list[str]:
+    """At blank lines, and at line ends too unless the lines were wrapped."""
+    blocks = re.split(r"\n\s*\n", text)
+    paragraphs: list[str] = []
+    for block in blocks:
+        lines = block.splitlines()
+        whole_lines = sum(bool(_SENTENCE_END.search(line)) for line in lines[:-1])
+        wrapped = len(blocks) > 1 and 2 * whole_lines < len(lines) - 1
+        paragraphs += [block] if wrapped else lines
+    return paragraphs

@@ -15,9 +15,10 @@ from typing import IO, Any
 import numpy as np
 from tqdm import tqdm
 
-from squadxl.data.cache import cached_folder, file_digest
+from squadxl.data.cache import cached_folder
 from squadxl.data.vectors import PACKED_FILES, PLAIN_FILES, WordVectors
 from squadxl.errors import SquadxlError, first_line, quote
+from squadxl.files import file_digest
 
 _HEADER = re.compile(rb"(\d+) ([1-9]\d*)\n")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x80-\xff]")

@@ -1,5 +1,6 @@
 """Finding the word vectors that a config names, and downloading them if need be."""
 
+import re
 import zipfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +11,7 @@ from squadxl.data.vector_files import read_vectors
 from squadxl.data.vectors import WordVectors
 from squadxl.errors import SquadxlError
 from squadxl.files import atomic_folder
+from squadxl.languages import ENGLISH
 
 SPACY_MODEL = "en_core_web_lg"
 SPACY = Remote(
@@ -37,6 +39,17 @@ def find_vectors(
             "Fine-tune it with init_from=, or give the full vectors."
         )
     return vectors
+
+
+def vectors_language(kind: str, path: Path | None) -> str | None:
+    """That of the stock vectors, or of a spaCy model. Other files do not say."""
+    if path is None:
+        return ENGLISH if kind in ("spacy", "glove") else None
+    for pattern in ("meta.json", "*/meta.json"):
+        for meta in path.glob(pattern):
+            if found := re.search(rb'"lang": ?"(\w+)"', meta.read_bytes()):
+                return found[1].decode()
+    return None
 
 
 def places_to_look(recorded: list[Path]) -> list[Path]:

@@ -25,6 +25,10 @@ def print_json(value: object, indent: int | None = 1) -> None:
 
 
 def write_squad(path: Path, examples: Sequence[Example]) -> None:
+    write_text(path, squad_json(examples))
+
+
+def squad_json(examples: Sequence[Example]) -> str:
     articles = [
         {
             "title": title,
@@ -35,7 +39,7 @@ def write_squad(path: Path, examples: Sequence[Example]) -> None:
         }
         for title, article in groupby(examples, lambda example: example.title)
     ]
-    write_text(path, json.dumps({"version": "v2.0", "data": articles}))
+    return json.dumps({"version": "v2.0", "data": articles})
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,6 @@
 """Opening a run folder, a checkpoint or an export."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from squadxl.data.cache import default_cache_dir
@@ -30,6 +30,25 @@ def assemble(checkpoint: Checkpoint, path: Path, vectors: WordVectors) -> Traine
     return TrainedModel(
         model.eval(), metadata.architecture, Vocabulary(metadata.vocabulary), vectors
     )
+
+
+def recover_all(
+    checkpoints: Sequence[Checkpoint], paths: Sequence[Path], given: Path | None
+) -> list[WordVectors]:
+    """Each member's vectors. `given` need only be those of some, as beside a compact export."""
+    used = [checkpoint.metadata.vectors for checkpoint in checkpoints]
+    tables: list[WordVectors] = []
+    if given is not None:
+        tables.append(read_vectors(given, default_cache_dir()))
+        if not any(each.matches(tables[0]) for each in used):
+            recover_vectors(used[0], paths[0], given)  # which words the refusal
+    found = []
+    for each, path in zip(used, paths, strict=True):
+        table = next(filter(each.matches, tables), None)
+        if table is None:
+            tables.append(table := recover_vectors(each, path, None))
+        found.append(table)
+    return found
 
 
 def recover_vectors(

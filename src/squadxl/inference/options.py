@@ -44,6 +44,9 @@ def add_answering_options(parser: ArgumentParser) -> None:
         type=int,
         help="the longest answer, in place of the run's max_answer_tokens",
     )
+    parser.add_argument(
+        "--language", metavar="CODE", help="read and score in this, in place of the run's"
+    )
 
 
 def load_reader(options: Namespace) -> "Reader":
@@ -58,6 +61,7 @@ def load_reader(options: Namespace) -> "Reader":
         trust=options.trust,
         device=options.device,
         max_answer_tokens=getattr(options, "max_answer_tokens", None),
+        language=getattr(options, "language", None),
     )
 
 

@@ -13,6 +13,7 @@ from squadxl.batch import SpanLogits
 from squadxl.data.batching import Batcher
 from squadxl.data.corpus import NO_LABEL, Corpus
 from squadxl.data.examples import Example
+from squadxl.data.lengths import check_questions
 from squadxl.data.order import inference_batches
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary
@@ -52,10 +53,9 @@ class Predictor:
         self, members: Sequence[TrainedModel], examples: Sequence[Example], corpus: Corpus
     ) -> None:
         self.members, self.examples, self.corpus = members, examples, corpus
-        self.batchers = [
-            Batcher(corpus, each.vocabulary, each.vectors, each.architecture.max_question_tokens)
-            for each in members
-        ]
+        limit = max(each.architecture.max_question_tokens for each in members)
+        check_questions(examples, corpus, limit, "Shorten it.")
+        self.batchers = [Batcher(corpus, each.vocabulary, each.vectors) for each in members]
         self.max_answer_tokens = max(each.architecture.max_answer_tokens for each in members)
 
     def batches(self) -> list[np.ndarray]:

@@ -9,15 +9,14 @@ from pathlib import Path
 import torch
 
 from squadxl.data.corpus import tokenize
-from squadxl.data.examples import Example
+from squadxl.data.examples import Example, contexts_of
 from squadxl.data.limits import check_lengths
-from squadxl.data.vectors import WordVectors
 from squadxl.errors import SquadxlError, first_line, quote
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer
 from squadxl.inference.explanation import Explanation, explain
-from squadxl.inference.loading import assemble, open_checkpoint, recover_vectors
+from squadxl.inference.loading import assemble, open_checkpoint, recover_all
 from squadxl.inference.predictor import Predictor, TrainedModel
-from squadxl.languages import find_language
+from squadxl.languages import find_language, refuse_unspaced
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.runs.export import write_export
 
@@ -27,7 +26,12 @@ PathLike = str | os.PathLike[str]
 class Reader:
     """A trained model, or an ensemble of them. Make one with `Reader.load`."""
 
-    def __init__(self, members: list[TrainedModel], checkpoints: list[Checkpoint]) -> None:
+    def __init__(
+        self,
+        members: list[TrainedModel],
+        checkpoints: list[Checkpoint],
+        language: str | None = None,
+    ) -> None:
         languages = sorted({member.architecture.language for member in members})
         if len(languages) > 1:
             raise SquadxlError(
@@ -35,7 +39,12 @@ class Reader:
                 "so their tokens differ. Make an ensemble of models with one data.language."
             )
         self._members, self._checkpoints = members, checkpoints
-        self.language = find_language(languages[0]).code
+        self.language = find_language(language or languages[0]).code
+        self._reads_unspaced = (
+            language is not None
+            or find_language(self.language).by_character
+            or all(each.metadata.read_unspaced for each in checkpoints)
+        )
 
     @classmethod
     def load(
@@ -46,13 +55,14 @@ class Reader:
         trust: Collection[str] = (),
         device: str = "auto",
         max_answer_tokens: int | None = None,
+        language: str | None = None,
     ) -> "Reader":
         """Open a run folder, a checkpoint or an export. Several make an ensemble.
 
         `vectors` says where the word vectors are, if they have moved. `trust` names the classes
         from outside squadxl that may be imported, such as "my_package.MyModel". `device` is
-        "auto" (CUDA where there is one), "cpu", "cuda" or "cuda:N". `max_answer_tokens` takes
-        the place of the run's.
+        "auto" (CUDA where there is one), "cpu", "cuda" or "cuda:N". `max_answer_tokens` and
+        `language` take the place of the run's.
         """
         if not all(isinstance(each, str | os.PathLike) for each in (path, *more)):
             raise SquadxlError("Give each path as an argument of its own: Reader.load(*paths).")
@@ -61,23 +71,22 @@ class Reader:
         if not isinstance(trusted, Collection):
             raise SquadxlError(f"trust is {quote(trust)}. Give a list of names of classes.")
         given = None if vectors is None else _path(vectors, "vectors")
-        members, checkpoints = [], []
-        loaded: dict[object, WordVectors] = {}
-        for each in map(Path, (path, *more)):
-            checkpoint = open_checkpoint(each, trusted)
-            used = checkpoint.metadata.vectors
-            key = used.fingerprint, used.checksum
-            if key not in loaded:
-                loaded[key] = recover_vectors(used, each, given)
-            members.append(assemble(checkpoint, each, loaded[key]))
-            members[-1].model.to(target)
-            checkpoints.append(Checkpoint(checkpoint.metadata, checkpoint.weights))
+        paths = list(map(Path, (path, *more)))
+        opened = [open_checkpoint(each, trusted) for each in paths]
+        checkpoints = [Checkpoint(each.metadata, each.weights) for each in opened]
+        members = list(map(assemble, checkpoints, paths, recover_all(checkpoints, paths, given)))
+        changes: dict[str, object] = {}
         if max_answer_tokens is not None:
-            limit = {"max_answer_tokens": _count(max_answer_tokens, "max_answer_tokens")}
-            members = [
-                replace(m, architecture=m.architecture.model_copy(update=limit)) for m in members
-            ]
-        return cls(members, checkpoints)
+            changes["max_answer_tokens"] = _count(max_answer_tokens, "max_answer_tokens")
+        if language is not None:
+            changes["language"] = language
+        members = [
+            replace(
+                m, model=m.model.to(target), architecture=m.architecture.model_copy(update=changes)
+            )
+            for m in members
+        ]
+        return cls(members, checkpoints, language)
 
     @property
     def tuned_threshold(self) -> float:
@@ -134,6 +143,12 @@ class Reader:
 
 
 def make_predictor(reader: Reader, examples: Sequence[Example]) -> Predictor:
+    if not reader._reads_unspaced:
+        refuse_unspaced(
+            contexts_of(examples),
+            f"This model has data.language={reader.language}: train one with zh, ja, ko, th or xx. "
+            "To use it anyway, give --language (language= in Python).",
+        )
     return Predictor(reader._members, examples, tokenize(examples, reader.language))
 
 

@@ -16,8 +16,8 @@ from squadxl.distributed import is_global_zero
 from squadxl.errors import SquadxlError, note
 from squadxl.hardware import release_freed_memory
 from squadxl.launch.cli import explaining_hydra
+from squadxl.launch.completing import complete
 from squadxl.launch.config import compose_job
-from squadxl.launch.init_from import inherit
 from squadxl.launch.job import dev_run, is_dev_run, run_job
 from squadxl.stopping import STOP, Stopped
 
@@ -59,7 +59,7 @@ def fit(
     STOP.reset()
     try:
         with _leaving_no_trace(), STOP.listening():
-            job = inherit(job)
+            job = complete(job)
             if is_dev_run(job):
                 dev_run(job)
                 return FitResult(job.run.path)

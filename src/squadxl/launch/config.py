@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
@@ -15,7 +16,15 @@ from omegaconf.errors import OmegaConfBaseException
 
 from squadxl.errors import SquadxlError, first_line
 from squadxl.runs.folder import RunFolder
-from squadxl.runs.recipe import CONFIG_DIR, RENAMED, flatten, upgrade
+from squadxl.runs.recipe import (
+    CONFIG_DIR,
+    RENAMED,
+    flatten,
+    is_under,
+    upgrade,
+    value_at,
+    with_centring,
+)
 
 
 @dataclass(frozen=True)
@@ -24,12 +33,20 @@ class Job:
     choices: dict[str, str]  # the option chosen from each config group
     overrides: list[str]
     run: RunFolder
+    repeats: bool = False  # the config is a run's own, given with --config-path
 
     @property
     def overridden(self) -> list[str]:
         """The keys and groups that the command names."""
         keys = [override.lstrip("+~").partition("=")[0] for override in self.overrides]
         return [RENAMED.get(key, key) for key in keys]
+
+    def sets(self, key: str) -> bool:
+        """Whether the command, or a config file that it chose, gives `key` a value."""
+        if any(is_under(each, key) for each in self.overridden):
+            return True
+        defaults = yaml.safe_load((CONFIG_DIR / "config.yaml").read_text())
+        return value_at(self.config, key) != value_at(defaults, key)
 
 
 def current_job(config: DictConfig) -> Job:
@@ -45,7 +62,7 @@ def current_job(config: DictConfig) -> Job:
         for group, option in hydra.runtime.choices.items()
         if option is not None and not group.startswith("hydra/")
     }
-    if not choices:  # the config is a run's own config.yaml, given with --config-path
+    if repeats := not choices:
         (home,) = (each.path for each in hydra.runtime.config_sources if each.provider == "main")
         if groups := [
             k for k, v in plain.items() if isinstance(v, str) and (CONFIG_DIR / k).is_dir()
@@ -63,7 +80,8 @@ def current_job(config: DictConfig) -> Job:
             raise SquadxlError(
                 f"{old} is an earlier name of {new}, and is set too. Give {old}=null."
             )
-    return Job(upgrade(plain), choices, overrides, RunFolder(Path(hydra.runtime.output_dir)))
+    plain = with_centring(upgrade(plain), "first_rows" if repeats else "train_tokens")
+    return Job(plain, choices, overrides, RunFolder(Path(hydra.runtime.output_dir)), repeats)
 
 
 def compose_job(

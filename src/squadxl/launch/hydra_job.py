@@ -11,8 +11,8 @@ from omegaconf import DictConfig
 
 from squadxl.distributed import is_global_zero, world_size
 from squadxl.errors import SquadxlError, first_line, note, plain_errors
+from squadxl.launch.completing import complete
 from squadxl.launch.config import current_job
-from squadxl.launch.init_from import inherit
 from squadxl.launch.job import check, dev_run, is_dev_run, record_refusal, run_job
 from squadxl.launch.summary import Outcome, run_summary
 from squadxl.launch.sweep import own_gpus, settle_folder
@@ -45,7 +45,7 @@ def run_hydra_job(config: DictConfig) -> float:
 
 
 def _run_alone(config: DictConfig) -> float:
-    job = inherit(current_job(config))
+    job = complete(current_job(config))
     if is_dev_run(job):
         dev_run(job)
         return math.nan
@@ -62,7 +62,7 @@ def _run_in_sweep(config: DictConfig, run: RunFolder) -> Outcome:
     """A failure is recorded and not raised, so that the other jobs go on."""
     trained_in = run
     try:
-        job = inherit(current_job(config))
+        job = complete(current_job(config))
         if is_dev_run(job):
             dev_run(job)
             return Outcome.of(status="passed", message="fast_dev_run")

@@ -7,9 +7,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from squadxl.data.vector_sources import find_vectors
 from squadxl.distributed import is_global_zero
 from squadxl.errors import SquadxlError, note
 from squadxl.inference.loading import open_checkpoint
+from squadxl.languages import ENGLISH
 from squadxl.launch.config import Job
 from squadxl.launch.resuming import describe_differences
 from squadxl.runs.checkpoint import CheckpointMetadata
@@ -30,13 +32,18 @@ def inherit(job: Job) -> Job:
         return job
     path = Path(str(settings.init_from))
     trusted = [*settings.trust, *settings.architecture.foreign_classes]
-    base = _stored_config(path, open_checkpoint(path, trusted).metadata)
+    metadata = open_checkpoint(path, trusted).metadata
+    base = _stored_config(path, metadata)
+    if "vectors" in overridden and not settings.data.bundle:
+        _require_same_vectors(settings, metadata)
     ours, theirs = job.config["model"].get("_target_"), base["model"].get("_target_")
     if {"model", "experiment"} & set(overridden) and ours != theirs:
         raise SquadxlError(f"{path} is a {theirs}, not a {ours}. Leave out model= to fine-tune it.")
 
     config, choices = deepcopy(job.config), job.choices | {"vectors": "inherited"}
-    config["vectors"] = {"kind": "inherited", "path": config["vectors"]["path"]}
+    config["vectors"] = {"kind": "inherited"} | {
+        key: value for key, value in config["vectors"].items() if key in ("path", "language")
+    }
     chosen = set(_GROUPS) if "experiment" in overridden else set(overridden)
     if base["dropout"].get("_target_") == NO_DROPOUT and "dropout.p" in overridden:
         chosen.add("dropout")  # a rate needs a kind
@@ -47,18 +54,20 @@ def inherit(job: Job) -> Job:
                 _copy(key, job.config, config)
         if group in ("optim", "objective"):
             _require_trust(config[group], [*settings.trust, *targets_in(job.config)], path, group)
-    for key in ("max_answer_tokens", *(f"data.{limit}" for limit in _LIMITS)):
-        if key not in overridden:
+    for key in (f"data.{limit}" for limit in _LIMITS):
+        if not job.sets(key):
             _copy(key, base, config)
     config["embedding"]["width"] = config["model"].get("width", config["embedding"]["width"])
 
     if is_global_zero():
-        _tell(path, base, config, overridden)
+        _tell(path, base, config)
     return replace(job, config=config, choices=choices)
 
 
 def _stored_config(path: Path, metadata: CheckpointMetadata) -> dict[str, Any]:
-    stored = metadata.architecture.model_dump()
+    stored = metadata.architecture.model_dump(exclude={"max_answer_tokens"})
+    if stored["language"] == ENGLISH and not metadata.read_unspaced:
+        stored["language"] = None  # so that the new text is checked
     stored["data"] = {limit: stored.pop(limit) for limit in _LIMITS}
     if metadata.training_config:
         return stored | metadata.training_config
@@ -89,9 +98,17 @@ def _require_trust(node: dict[str, Any], trusted: list[str], path: Path, group: 
         )
 
 
-def _tell(path: Path, base: dict[str, Any], config: dict[str, Any], overridden: list[str]) -> None:
-    if "vectors" in overridden:
-        note(f"vectors= has no effect: the weights of {path} need its own vectors.")
+def _require_same_vectors(settings: Settings, metadata: CheckpointMetadata) -> None:
+    asked, data = settings.vectors, settings.data
+    found = find_vectors(asked.kind, asked.path, metadata.vectors.width, data.dir, data.cache_dir)
+    if not metadata.vectors.matches(found):
+        raise SquadxlError(
+            f"The weights of {settings.init_from} need its own word vectors, which are not those "
+            f"of vectors={asked.kind}. Leave out vectors=."
+        )
+
+
+def _tell(path: Path, base: dict[str, Any], config: dict[str, Any]) -> None:
     if "optim" not in base:
         note(f"{path} does not say how it was trained, so optim.lr is {config['optim']['lr']}.")
     present = {key: config[key] for key in base if key in config}

@@ -22,6 +22,7 @@ from squadxl.launch.config import Job
 from squadxl.launch.ranks import run_ranks
 from squadxl.launch.resuming import content_changed, continued
 from squadxl.loggers import logger_factories
+from squadxl.outputs import refuse_inputs
 from squadxl.placement import Placement, warn_of_idle_gpus
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.recipe import DEFAULTS_VERSION
@@ -36,6 +37,7 @@ from squadxl.training.trainer import build_callbacks, quiet_lightning
 def check(job: Job) -> tuple[Settings, Placement]:
     """Refuse a bad config before any slow work."""
     settings = Settings.parse(job.config)
+    refuse_inputs(job.run.own_files(), settings.input_files)
     placement = settings.trainer.place()
     with _explaining_memory(settings), quiet_lightning():
         model = settings.architecture.build(settings.vectors.width)
@@ -155,6 +157,13 @@ def _prepare(run: RunFolder, settings: Settings) -> Inputs:
     for key, what in (("init_from", "init_from"), ("teachers", "objective.teachers")):
         if before.get(key) not in (None, described[key]):
             raise content_changed(run, what)
+    dev = before.get("data", described["data"])["dev"]["sha256"]
+    trained_on = before.get("trained_on", described["trained_on"])
+    if (dev, trained_on) != (described["data"]["dev"]["sha256"], described["trained_on"]):
+        raise SquadxlError(
+            f"{run.path} began with another choice of questions for training and dev. "
+            "Start it again in another folder."
+        )
     run.update_record(**described)
     report = run.path / "data_problems.json"
     write_json(

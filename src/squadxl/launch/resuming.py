@@ -18,18 +18,12 @@ from squadxl.runs.recipe import (
 from squadxl.training.inputs import changed_data
 from squadxl.training.settings import Settings
 
-_FILES = ("config.yaml", "metrics.json", "predictions.json", "checkpoints")
 _UPDATE_SIZE = ("data.batch_size", "trainer.accumulate_grad_batches")
 
 
 def continued(job: Job) -> Job:
     """The job as it goes on in its folder. One that would change the run there is refused."""
     run, record = job.run, job.run.record()
-    if not record and (taken := [name for name in _FILES if (run.path / name).exists()]):
-        raise SquadxlError(
-            f"{run.path} is not a squadxl run, and a run would overwrite its {taken[0]}. "
-            "Choose another hydra.run.dir."
-        )
     if not run.has_work_to_lose():
         return job
     stored = run.config()

@@ -4,9 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from squadxl.data.options import add_columns_option, add_language_option
+from squadxl.data.options import add_columns_option, add_language_option, chosen_language
 from squadxl.data.reading import read_and_report
-from squadxl.data.warnings import language_warnings
 from squadxl.errors import SquadxlError, note, plain_errors
 from squadxl.report.choices import Choices
 from squadxl.report.collection import collect
@@ -35,9 +34,6 @@ def main(arguments: list[str] | None = None) -> None:
         )
         gold = _gold(options)
         collection = collect(options.folders, options.split, gold, options.cluster)
-        if gold and any(run.is_system for run in collection.runs):
-            for warning in language_warnings(gold.dataset, gold.language):
-                note(warning)
         report = Report(collection, choices)
         print(terminal(list(report.blocks(details=False))[1:]))
         if not collection.runs:
@@ -57,7 +53,7 @@ def _gold(options: Namespace) -> GoldFile | None:
     if not options.dev.is_file():
         raise SquadxlError(f"--dev {options.dev} is not a file. Check the path.")
     dataset = read_and_report(options.dev, options.columns).require_labels()
-    return GoldFile(dataset, options.language)
+    return GoldFile(dataset, chosen_language(options, dataset))
 
 
 def _parser() -> ArgumentParser:

@@ -7,6 +7,7 @@ from typing import Any
 from squadxl.data.writers import write_csv
 from squadxl.errors import SquadxlError
 from squadxl.files import write_bytes, write_text
+from squadxl.outputs import guarded
 from squadxl.report.collection import Collection, setting_key
 from squadxl.report.document import Block, Figure
 from squadxl.report.grouping import group_by, group_seeds, show_value, unnamed_differences
@@ -14,7 +15,6 @@ from squadxl.report.naming import FILES
 from squadxl.report.page import page
 from squadxl.report.scores import SUFFIX, Scores
 from squadxl.report.text_formats import markdown
-from squadxl.runs.outputs import check_outputs
 from squadxl.runs.recipe import RENAMED
 
 
@@ -28,14 +28,14 @@ def write_report(
         for kind, content in (("svg", block.plot.svg), ("pdf", block.plot.pdf))
     }
     texts = {folder / "report.md": markdown(blocks), folder / "report.html": page(blocks)}
-    check_outputs([*figures, *texts, folder / "runs.csv"], [])
-    for path, content in figures.items():
-        write_bytes(path, content)
-    for path, text in texts.items():
-        write_text(path, text)
     rows = _rows(collection, labels)
     header = list(dict.fromkeys(key for row in rows for key in row))
-    write_csv(folder / "runs.csv", header, [[row.get(key) for key in header] for row in rows])
+    with guarded("report", [*figures, *texts, folder / "runs.csv"], []):
+        for path, content in figures.items():
+            write_bytes(path, content)
+        for path, text in texts.items():
+            write_text(path, text)
+        write_csv(folder / "runs.csv", header, [[row.get(key) for key in header] for row in rows])
 
 
 def keep_scores(folder: Path, runs: Sequence[Scores]) -> None:

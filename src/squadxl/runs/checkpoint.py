@@ -43,6 +43,8 @@ class CheckpointMetadata(BaseModel):
     vectors: VectorsUsed
     tuned_threshold: float | None = None  # best for F1 on dev; used only when asked for
     training_config: dict[str, Any] = {}  # optim and objective, for fine-tuning; format 1 has none
+    training_text: str = ""  # a sketch of it, which keeps it out of a later run's dev set
+    read_unspaced: bool = False  # it was trained on a script without spaces, whatever its language
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class Checkpoint:
         weights = stored.get("weights")
         if not isinstance(weights, dict):
             raise damaged(path, "it has no weights")
-        return cls(parse_metadata(stored.get("card"), path), weights, stored.get("training"))
+        metadata = parse_metadata(stored.get("card"), stored["format_version"], path)
+        return cls(metadata, weights, stored.get("training"))
 
     @property
     def weights_digest(self) -> str:
@@ -87,12 +90,16 @@ class Checkpoint:
         return model
 
 
-def parse_metadata(stored: object, path: Path) -> CheckpointMetadata:
+def parse_metadata(stored: object, version: int, path: Path) -> CheckpointMetadata:
     try:
-        return CheckpointMetadata.model_validate(stored)
+        metadata = CheckpointMetadata.model_validate(stored)
     except ValidationError as error:
         fault = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+    if version < 3:  # questions were cut at a limit, where they are now refused
+        limit = {"max_question_tokens": max(metadata.architecture.max_question_tokens, 512)}
+        metadata.architecture = metadata.architecture.model_copy(update=limit)
+    return metadata
 
 
 def _read(path: Path) -> object:

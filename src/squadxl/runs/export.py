@@ -6,11 +6,10 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from squadxl.data.cache import file_digest
 from squadxl.data.vector_rounding import round_vectors
 from squadxl.data.vectors import PACKED_FILES, PLAIN_FILES, WordVectors
 from squadxl.errors import SquadxlError, first_line
-from squadxl.files import atomic_folder, write_bytes, write_json
+from squadxl.files import atomic_folder, file_digest, write_bytes, write_json
 from squadxl.runs.checkpoint import Checkpoint, VectorsUsed, parse_metadata
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
 
@@ -61,7 +60,9 @@ def read_export(path: Path) -> Checkpoint:
         if not isinstance(sums, dict) or file_digest(path / name) != sums.get(name):
             raise damaged(path / name, "its checksum is wrong")
     metadata = parse_metadata(
-        {**stored, "vocabulary": read_json(path / _VOCABULARY)}, path / _CONFIG
+        {**stored, "vocabulary": read_json(path / _VOCABULARY)},
+        stored["format_version"],
+        path / _CONFIG,
     )
     metadata.vectors.places = [str(path.absolute())]
     try:

@@ -11,10 +11,17 @@ from filelock import FileLock, Timeout
 
 from squadxl.errors import SquadxlError, first_line
 from squadxl.files import explain_write_errors, remove_partial_files, write_json, write_text
+from squadxl.outputs import refuse_existing
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
-from squadxl.runs.recipe import DEFAULTS_VERSION, upgrade
+from squadxl.runs.recipe import DEFAULTS_VERSION, upgrade, with_centring
 
 Status = Literal["running", "finished", "stopped", "failed", "duplicate"]
+SCORE_FILES = ("metrics.json", "predictions.json", "questions.jsonl")
+_WRITTEN = (
+    *(f"{split}{name}" for split in ("", "test/", "tests/*/") for name in SCORE_FILES),
+    *("config.yaml", "validations.json", "data_problems.json", "traceback.txt"),
+    "checkpoints/**/*.ckpt",
+)
 
 
 class RunInUse(SquadxlError):
@@ -42,7 +49,13 @@ class RunFolder:
         path = self.path / "run.json"
         return check_stamp(read_json(path), "run", path) if path.exists() else {}
 
+    def own_files(self) -> list[Path]:
+        """Those in the folder that a run would write over."""
+        return [path for pattern in _WRITTEN for path in self.path.glob(pattern)]
+
     def update_record(self, **fields: object) -> None:
+        if not self.record():  # a run's first write, from which on those files are its own
+            refuse_existing(self.own_files())
         write_json(self.path / "run.json", {**stamp("run"), **self.record(), **fields})
 
     def set_status(self, status: Status, message: str = "") -> None:
@@ -63,7 +76,7 @@ class RunFolder:
         whole = all(isinstance(config.get(key), dict) for key in ("data", "dropout", "model"))
         if not (whole and content.endswith(b"\n")):
             raise damaged(path, "it is cut off")
-        return upgrade(config)
+        return with_centring(upgrade(config), "first_rows")
 
     def write_config(self, config: dict[str, Any]) -> None:
         write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False))

@@ -7,8 +7,9 @@ from typing import Any
 from squadxl.errors import SquadxlError, first_line
 
 # Format 2 of a model holds its vectors' centre and its language, which format 1 left implied.
+# Format 3 reads whole questions, and knows the text that it was trained on.
 # Format 2 of scores holds test sets, the names of files, and systems that are not runs.
-VERSIONS = {"run": 1, "checkpoint": 2, "export": 2, "scores": 2, "evaluation": 1}
+VERSIONS = {"run": 1, "checkpoint": 3, "export": 3, "scores": 2, "evaluation": 1}
 
 
 def stamp(kind: str) -> dict[str, Any]:

@@ -7,15 +7,18 @@ _PACKAGED = Path(__file__).parents[1] / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
 NO_DROPOUT = "squadxl.layers.NoDropout"
 SPAN_LOSS = "squadxl.objectives.SpanLoss"
+DISTILLATION = "squadxl.objectives.Distillation"
 RENAMED = {"optim.unanswerable_weight": "objective.unanswerable_weight"}
 # Raise it in a release that changes a default in conf/. Folders from before keep their own values.
-DEFAULTS_VERSION = 2
+DEFAULTS_VERSION = 3
 
 _NOT_THE_RECIPE = {
     "name",
     "trust",
     "data.dir",
     "data.cache_dir",
+    "data.max_question_tokens",
+    "vectors.language",
     "model.checkpointing",
     "trainer.accelerator",
     "trainer.devices",
@@ -36,6 +39,7 @@ _NOT_THE_RECIPE = {
 OLD_BEHAVIOUR = {
     "data.language": "en",
     "data.holdout": 0.1,
+    "data.overfit": False,
     "data.bundle": None,
     "data.unlabelled": None,
     "vectors.center": "first_rows",
@@ -61,6 +65,14 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def value_at(config: dict[str, Any], key: str) -> Any:
+    """The value of a dotted key, or None."""
+    node: Any = config
+    for part in key.split("."):
+        node = node.get(part) if isinstance(node, dict) else None
+    return node
+
+
 def upgrade(config: dict[str, Any]) -> dict[str, Any]:
     """With each key under its present name. A value under an earlier name wins."""
     optim = config.get("optim")
@@ -70,6 +82,14 @@ def upgrade(config: dict[str, Any]) -> dict[str, Any]:
     if (weight := optim.pop("unanswerable_weight")) is not None:
         objective["unanswerable_weight"] = weight
     return config | {"optim": optim, "objective": objective}
+
+
+def with_centring(config: dict[str, Any], center: str) -> dict[str, Any]:
+    """A config from format 1 has no vectors.center, and nor need a user's own file."""
+    vectors = config.get("vectors")
+    if not isinstance(vectors, dict) or vectors.get("kind") == "inherited":
+        return config
+    return config | {"vectors": vectors | {"center": vectors.get("center", center)}}
 
 
 def is_under(key: str, section: str) -> bool:
@@ -82,10 +102,12 @@ def is_recipe_key(key: str) -> bool:
 
 def recipe(config: dict[str, Any]) -> dict[str, Any]:
     """Flat, and equal for two configs that would train the same thing."""
-    if _drops_nothing(config["dropout"]):
+    if drops_nothing(config["dropout"]):
         config = {**config, "dropout": {"_target_": NO_DROPOUT}}
     flat = {key: value for key, value in flatten(config).items() if is_recipe_key(key)}
     flat = {key: value for key, value in flat.items() if (key, value) not in OLD_BEHAVIOUR.items()}
+    if flat.get("data.language") is None:
+        flat.pop("data.language", None)
     if flat.get("vectors.kind") == "random" and flat.get("vectors.path") is None:
         flat.pop("vectors.center", None)  # there is no table to centre
     removable = ("callbacks", "augment")  # null takes an entry out
@@ -107,7 +129,7 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tupl
     return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
 
 
-def _drops_nothing(dropout: dict[str, Any]) -> bool:
+def drops_nothing(dropout: dict[str, Any]) -> bool:
     target = str(dropout.get("_target_"))
     rates = [value for key, value in dropout.items() if key == "p" or key.endswith("_p")]
     return target == NO_DROPOUT or (target.startswith("squadxl.") and not any(rates))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from squadxl.errors import first_line, note
+from squadxl.outputs import guarded
 from squadxl.selftest.checks import Skipped
 
 
@@ -61,8 +62,9 @@ class Worker:
             if self._pool is None:
                 self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
                 self._pid = self._pool.submit(_begin).result()
-            call = self._pool.submit(_call, check.run, log, self.threads)
-            return call.result(self.deadline - time.monotonic())
+            with guarded("selftest", [log], []):
+                call = self._pool.submit(_call, check.run, log, self.threads)
+                return call.result(self.deadline - time.monotonic())
         except TimeoutError:
             return "FAILED", "out of time; raise --minutes"
         except BrokenExecutor:

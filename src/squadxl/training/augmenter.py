@@ -13,7 +13,7 @@ from squadxl.data.examples import Example, Gold
 from squadxl.data.lexicon import Lexicon, LexiconExtender
 from squadxl.data.tokens import TaughtTokenizer, Tokens
 from squadxl.data.vocabulary import token_counts
-from squadxl.errors import SquadxlError, first_few, note, quote
+from squadxl.errors import SquadxlError, first_few, quote
 from squadxl.training.inputs import Inputs
 from squadxl.training.settings import Settings
 
@@ -32,7 +32,6 @@ class Augmenter:
         dataset, self.corpus, _ = inputs.splits["train"]
         self.examples = {n: _as_slices(dataset.examples[n]) for n in inputs.trained_on.tolist()}
         self.tokenizer = TaughtTokenizer(self.corpus.words, settings.data.language)
-        self._warned = False
         counts: Counter[str] = Counter()
         parts = [(inputs.splits["train"], inputs.trained_on)]
         if inputs.unlabelled is not None:
@@ -95,14 +94,12 @@ class Augmenter:
         return [spellings[number] for number in new], texts
 
     def _describe(self, new: list[str]) -> Lexicon:
-        if self.settings.data.bundle and self.inputs.vectors.rows and not self._warned:
-            rows, taught = self.inputs.vectors.rows_of(new), self.tokenizer.was_taught
-            if lost := [w for w, row in zip(new, rows, strict=True) if row < 0 and not taught(w)]:
-                self._warned = True
-                note(
-                    f"warning: augmentation wrote words that the bundle lacks ({first_few(lost)}). "
-                    "They get random vectors, where a run without the bundle may find real ones."
-                )
+        known = self.inputs.bundled_words
+        if known is not None and (lost := [word for word in new if word not in known]):
+            raise SquadxlError(
+                f"Augmentation wrote words whose vectors the bundle lacks ({first_few(lost)}). "
+                "Prepare it again with --all-vectors; this folder then goes on with it."
+            )
         return self._extender(new)
 
     @cached_property

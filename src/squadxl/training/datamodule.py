@@ -63,8 +63,7 @@ class TrainDataset(Dataset[TrainBatch]):
     def __init__(self, settings: Settings, inputs: Inputs, model: nn.Module) -> None:
         self.settings, self.examples, trainer = settings, inputs.trained_on, settings.trainer
         self.rank, self.ranks = global_rank(), world_size()
-        corpus, limit = inputs.splits["train"].corpus, settings.data.max_question_tokens
-        self.batcher = Batcher(corpus, inputs.vocabulary, inputs.vectors, limit)
+        self.batcher = Batcher(inputs.splits["train"].corpus, inputs.vocabulary, inputs.vectors)
         self.collator = Collator(self.batcher, model)
         self.augmenter = Augmenter(settings, inputs) if settings.augment else None
         self.per_update = trainer.accumulate_grad_batches

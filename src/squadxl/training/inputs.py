@@ -1,26 +1,31 @@
 """Everything that a run reads: data files, word vectors, and weights to start from."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from squadxl.data.bundle import Bundle, bundle_digests
+from squadxl.augment.english import WRITTEN_WORDS
+from squadxl.data.bundle import Bundle, read_header
 from squadxl.data.corpus import NO_LABEL, tokenize_cached
-from squadxl.data.examples import Problem
+from squadxl.data.duplicates import in_sketches, shared_questions, sketch
+from squadxl.data.examples import Problem, contexts_of
+from squadxl.data.lengths import check_questions, fitting_answer_limit, warn_of_long_answers
 from squadxl.data.order import share_of_paragraphs
-from squadxl.data.settings import UNLABELLED, DataSettings, VectorSettings
-from squadxl.data.splits import Split, count_shared, file_digests, read_splits
+from squadxl.data.settings import UNLABELLED, DataSettings
+from squadxl.data.splits import Split, file_digests, read_splits
 from squadxl.data.vector_coverage import report_coverage
 from squadxl.data.vector_files import read_vectors
 from squadxl.data.vector_sources import find_vectors
 from squadxl.data.vectors import WordVectors
 from squadxl.data.vocabulary import Vocabulary, token_counts
-from squadxl.data.warnings import long_answers, token_warnings
 from squadxl.errors import SquadxlError, note
 from squadxl.inference.loading import open_checkpoint, recover_vectors
+from squadxl.languages import find_unspaced
 from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata, VectorsUsed
+from squadxl.training.language_check import check_language
 from squadxl.training.settings import Settings
 
 
@@ -33,8 +38,9 @@ class Inputs:
     metadata: CheckpointMetadata
     start: Checkpoint | None
     coverage: float  # the share of training tokens with a vector
-    warnings: dict[str, dict[str, int]]  # counts of questions, by split
+    counts: dict[str, dict[str, int]]  # by split: its long answers, and questions that train has
     unlabelled: Split | None = None
+    bundled_words: set[str] | None = None  # set where only these words can be looked up
 
     def describe(self) -> dict[str, Any]:
         files = {
@@ -42,7 +48,7 @@ class Inputs:
                 "path": str(dataset.path.absolute()),
                 "sha256": dataset.sha256,
                 "questions": len(dataset.examples),
-                **self.warnings[name],
+                **self.counts[name],
             }
             for name, (dataset, _, _) in self.splits.items()
         }
@@ -57,6 +63,7 @@ class Inputs:
         return {
             "data": files,
             "trained_on": len(self.trained_on),
+            "max_answer_tokens": self.metadata.architecture.max_answer_tokens,
             "vectors": {**vectors, "coverage": self.coverage},
             "init_from": self.start and self.start.weights_digest,
         }
@@ -68,36 +75,42 @@ class Inputs:
 
 def prepare(settings: Settings) -> Inputs:
     start = _open_start(settings)
-    bundle = _gather(settings, start)
-    splits, vectors = dict(bundle.splits), bundle.vectors
+    seen = _text_seen(settings, start)
+    bundle = _gather(settings, start, seen)
+    splits, data = dict(bundle.splits), settings.data
     unlabelled = splits.pop(UNLABELLED, None)
-    warnings = _warn(splits, settings)
-    corpus = splits["train"].corpus
-    trained_on = _choose_examples(splits["train"], settings.data, settings.seed)
-    counts = token_counts(corpus, trained_on)
-    coverage = report_coverage(vectors, corpus.words, counts, replaceable=start is None)
-    whole, sampled = vectors.fingerprints
-    if start is not None:
-        # Its weights are indexed by these ranks; a new word still gets its own vector.
-        vocabulary = Vocabulary(start.metadata.vocabulary)
-        fingerprint, center = start.metadata.vectors.fingerprint, start.metadata.vectors.center
-    else:
-        vocabulary = Vocabulary.count(corpus, trained_on)
-        if settings.vectors.center == "train_tokens" and vectors.rows:
-            fingerprint, center = whole, vectors.mean_of(corpus.words, counts).tolist()
-        else:  # as format 1 named them, so that reports pool these runs with its own
-            fingerprint, center = sampled, None
-    vectors = vectors if center is None else vectors.centered_on(center)
-    used = VectorsUsed(
-        width=vectors.width,
-        fingerprint=fingerprint,
-        checksum=whole,
-        center=vectors.center.tolist(),
-        places=list(dict.fromkeys(str(place.absolute()) for place in vectors.places)),
+    unlabelled = unlabelled if data.unlabelled else None  # a bundle's counts only if asked for
+    train = splits["train"]
+    scored, shared = _find_shared(splits)
+    overfit = data.overfit or settings.trainer.overfit_batches
+    trained_on = _choose_examples(train, data, settings.seed, [] if overfit else scored)
+
+    counts = token_counts(train.corpus, trained_on)
+    words = train.corpus.words
+    coverage = report_coverage(bundle.vectors, words, counts, replaceable=start is None)
+    vectors, used = _center(bundle.vectors, words, counts, settings, start)
+    # A base's weights are indexed by its ranks; a new word still gets its own vector.
+    vocabulary = (
+        Vocabulary(start.metadata.vocabulary)
+        if start
+        else Vocabulary.count(train.corpus, trained_on)
     )
+    limit = _answer_limit(settings, train.corpus.labels[trained_on], start)
+    texts = contexts_of(train.dataset.examples[index] for index in trained_on)
+    texts += contexts_of(unlabelled.dataset.examples) if unlabelled else []
     metadata = CheckpointMetadata(
-        architecture=settings.architecture, vocabulary=vocabulary.words, vectors=used
+        architecture=settings.architecture.model_copy(update={"max_answer_tokens": limit}),
+        vocabulary=vocabulary.words,
+        vectors=used,
+        training_text=sketch(texts, seen),
+        read_unspaced=any(find_unspaced(contexts_of(s.dataset.examples)) for s in splits.values()),
     )
+    by_split = {
+        name: {"long_answers": warn_of_long_answers(split.dataset, split.corpus, limit)}
+        | ({"shared_with_train": shared[name]} if name in shared else {})
+        for name, split in splits.items()
+    }
+    partial = data.bundle and settings.augment and vectors.rows and not bundle.all_vectors
     return Inputs(
         splits,
         trained_on,
@@ -106,18 +119,30 @@ def prepare(settings: Settings) -> Inputs:
         metadata,
         start,
         coverage,
-        warnings,
-        unlabelled if settings.data.unlabelled else None,  # a bundle's counts only if asked for
+        by_split,
+        unlabelled,
+        bundle.words(WRITTEN_WORDS) if partial else None,
     )
 
 
-def make_bundle(settings: Settings) -> Bundle:
+def write_bundle(settings: Settings, path: Path, *, all_vectors: bool) -> Bundle:
     """What `prepare` reads. No seed or fraction has been applied to it."""
-    bundle = _gather(settings, _open_start(settings))
-    _warn(bundle.splits, settings)
-    corpus = bundle.splits["train"].corpus
+    start, data = _open_start(settings), settings.data
+    found = _gather(settings, start, _text_seen(settings, start))
+    if all_vectors and data.bundle and not found.all_vectors:
+        raise SquadxlError(f"{data.bundle} lacks most vectors. Prepare from the files.")
+    corpus = found.splits["train"].corpus
     counts = token_counts(corpus, np.arange(len(corpus)))
-    report_coverage(bundle.vectors, corpus.words, counts, replaceable=settings.init_from is None)
+    report_coverage(found.vectors, corpus.words, counts, replaceable=start is None)
+    pinned = {
+        "data.source": data.source,
+        "data.holdout": data.holdout,
+        "data.columns": data.columns,
+        "data.language": data.language,
+        "vectors.kind": settings.vectors.kind,
+    }
+    bundle = Bundle(found.splits, found.vectors, pinned, all_vectors)
+    bundle.save(path, WRITTEN_WORDS)
     return bundle
 
 
@@ -128,7 +153,10 @@ def changed_data(data: DataSettings, recorded: dict[str, Any]) -> str | None:
     """
     if not recorded:
         return None
-    digests = bundle_digests(data.bundle) if data.bundle else file_digests(data)
+    if data.bundle:
+        digests = {name: f["sha256"] for name, f in read_header(data.bundle)["splits"].items()}
+    else:
+        digests = file_digests(data)
     for name, digest in digests.items():
         if name in recorded and recorded[name]["sha256"] != digest:
             return str(data.bundle or " or ".join(map(str, data.files[name])))
@@ -142,116 +170,167 @@ def _open_start(settings: Settings) -> Checkpoint | None:
     start = open_checkpoint(settings.init_from, trusted)
     model = settings.architecture.build(start.metadata.vectors.width)
     start.load_weights(model, settings.init_from)
-    if (language := start.metadata.architecture.language) != settings.data.language:
-        note(
-            f"warning: {settings.init_from} was trained with data.language={language}, "
-            f"and this run has data.language={settings.data.language}."
-        )
     return start
 
 
-def _gather(settings: Settings, start: Checkpoint | None) -> Bundle:
+def _text_seen(settings: Settings, start: Checkpoint | None) -> list[str]:
+    """Sketches of what the base and the teachers were trained on."""
+    trust = (settings.objective.model_extra or {}).get("trust") or ()
+    teachers = [open_checkpoint(path, trust) for path in settings.objective.teachers]
+    return [each.metadata.training_text for each in (start, *teachers) if each is not None]
+
+
+def _gather(settings: Settings, start: Checkpoint | None, seen: list[str]) -> Bundle:
     """Quick refusals first: each file is read before any is tokenised."""
     data = settings.data
-    if data.bundle is not None:
-        stored = _open_bundle(data.bundle, data)
-        return Bundle(stored.splits, *_vectors(settings, start, stored), data.language)
-    datasets = read_splits(data)
-    vectors, kind = _vectors(settings, start, None)
-    splits = {
-        name: Split(each, tokenize_cached(each, data.cache_dir, data.language), [*each.problems])
-        for name, each in datasets.items()
-    }
-    return Bundle(splits, vectors, kind, data.language)
+    stored = _open_bundle(data.bundle, settings, seen) if data.bundle else None
+    datasets = (
+        {n: s.dataset for n, s in stored.splits.items()} if stored else read_splits(data, seen)
+    )
+    check_language(settings, datasets, start)
+    vectors = _vectors(settings, start, stored)
+    if stored is not None:
+        bundle = replace(stored, vectors=vectors)
+    else:
+        splits = {
+            name: Split(
+                each, tokenize_cached(each, data.cache_dir, data.language), [*each.problems]
+            )
+            for name, each in datasets.items()
+        }
+        bundle = Bundle(splits, vectors)
+    for dataset, corpus, _ in bundle.splits.values():
+        remedy = f"Raise that, or shorten it in {dataset.path}."
+        check_questions(dataset.examples, corpus, data.max_question_tokens, remedy)
+    return bundle
 
 
-def _open_bundle(path: Path, data: DataSettings) -> Bundle:
+def _open_bundle(path: Path, settings: Settings, seen: list[str]) -> Bundle:
+    data = settings.data
     bundle = Bundle.load(path, data.tests)
-    if bundle.language != data.language:
-        raise SquadxlError(
-            f"{path} was prepared with data.language={bundle.language}. Give that here too."
-        )
     if data.unlabelled and UNLABELLED not in bundle.splits:
         raise SquadxlError(f"{path} was prepared without data.unlabelled. Prepare it again.")
-    for name, digest in file_digests(data).items():
-        if name not in bundle.splits or bundle.splits[name].dataset.sha256 != digest:
+    digests = file_digests(data)
+    for name, paths in data.files.items():
+        held = bundle.splits[name].dataset if name in bundle.splits else None
+        # A file that is not on this machine is known by its name.
+        if held is None or (
+            held.sha256 != digests[name] if name in digests else held.path.name != paths[0].name
+        ):
             raise SquadxlError(
                 f"data.{name.replace('/', '.')} is not what {path} was prepared from, and a bundle "
                 "takes the place of all data files. Leave it out, or prepare the bundle again."
             )
+    dev = bundle.splits["dev"].dataset
+    if dev.path.name.startswith("holdout-") and in_sketches(contexts_of(dev.examples), seen):
+        raise SquadxlError(
+            f"init_from or a teacher was trained on text that {path} holds out as dev. "
+            "Prepare it again with the same init_from and objective."
+        )
+    if bundle.version < 2 and settings.augment and bundle.vectors.rows:
+        note(f"warning: {path} lacks vectors that augmentation needs. Prepare it again.")
     note(f"Data from {path}: {', '.join(bundle.splits)}")
     return bundle
 
 
-def _vectors(
-    settings: Settings, start: Checkpoint | None, bundle: Bundle | None
-) -> tuple[WordVectors, str]:
-    """With their kind, and every place where they may be found later."""
+def _vectors(settings: Settings, start: Checkpoint | None, bundle: Bundle | None) -> WordVectors:
+    """With every place where they may be found later."""
     wanted, data = settings.vectors, settings.data
-    kind: str = wanted.kind
     earlier = [] if start is None else start.metadata.vectors.places
     if start is not None:
         used = start.metadata.vectors
         if bundle is not None and used.matches(bundle.vectors):
-            vectors, kind = bundle.vectors, bundle.vectors_kind
+            vectors = bundle.vectors
         else:
             vectors = recover_vectors(used, settings.init_from, wanted.path, "vectors.path=PATH")
-    elif bundle is not None and (wanted.kind != "random" or wanted.path is not None):
-        _require_same_vectors(wanted, bundle, data)
-        vectors, kind = bundle.vectors, bundle.vectors_kind
+    elif bundle is not None and (wanted.kind != "random" or wanted.path or not bundle.vectors.rows):
+        _require_same_vectors(settings, bundle.vectors)
+        vectors = bundle.vectors if bundle.vectors.rows else WordVectors.random(wanted.width)
     else:
         vectors = find_vectors(wanted.kind, wanted.path, wanted.width, data.dir, data.cache_dir)
     if vectors.places:
         vectors.places = (*vectors.places, *map(Path, earlier), *filter(None, [wanted.path]))
-    return vectors, kind
+    return vectors
 
 
-def _require_same_vectors(wanted: VectorSettings, bundle: Bundle, data: DataSettings) -> None:
-    if wanted.path is None:
-        same = wanted.kind in ("spacy", bundle.vectors_kind)  # the default asks for nothing
-    elif wanted.path.exists() and wanted.path.absolute() not in bundle.vectors.places:
-        given = read_vectors(wanted.path, data.cache_dir)
-        same = given.fingerprints.whole == bundle.vectors.fingerprints.whole
+def _require_same_vectors(settings: Settings, bundled: WordVectors) -> None:
+    path, data = settings.vectors.path, settings.data
+    if bundled.is_rounded:
+        raise SquadxlError(f"{data.bundle} holds a compact export's vectors. Give it as init_from.")
+    if path is None or path.absolute() in bundled.places:
+        return
+    if path.exists():
+        same = read_vectors(path, data.cache_dir).fingerprints.whole == bundled.fingerprints.whole
     else:
-        same = True
+        same = any(path.name in place.parts for place in bundled.places)
     if not same:
-        asked = f"vectors.path={wanted.path}" if wanted.path else f"vectors={wanted.kind}"
         raise SquadxlError(
-            f"{data.bundle} holds other word vectors than {asked}. "
+            f"{data.bundle} holds other word vectors than vectors.path={path}. "
             "Leave that out, or prepare a bundle with it."
         )
 
 
-def _warn(splits: dict[str, Split], settings: Settings) -> dict[str, dict[str, int]]:
-    splits = {name: split for name, split in splits.items() if name != UNLABELLED}
-    others = {name: split.dataset for name, split in splits.items() if name != "train"}
-    shared, limit = count_shared(splits["train"].dataset, others), settings.max_answer_tokens
-    found = {}
-    for name, (dataset, corpus, _) in splits.items():
-        for warning in token_warnings(dataset, corpus, settings.data.language, limit):
-            note(warning)
-        found[name] = {"long_answers": len(long_answers(dataset.examples, corpus, limit))}
-        if name in shared:
-            found[name]["shared_with_train"] = shared[name]
-        if shared.get(name):
-            note(
-                f"warning: {shared[name]:,} of the {len(corpus):,} questions of {name} are also "
-                "in train, so its scores will be too high."
-            )
-    return found
+def _center(
+    vectors: WordVectors,
+    words: list[str],
+    counts: np.ndarray,
+    settings: Settings,
+    start: Checkpoint | None,
+) -> tuple[WordVectors, VectorsUsed]:
+    whole, sampled = vectors.fingerprints
+    if start is not None:
+        fingerprint, center = start.metadata.vectors.fingerprint, start.metadata.vectors.center
+    elif settings.vectors.center == "train_tokens" and vectors.rows:
+        fingerprint, center = whole, vectors.mean_of(words, counts).tolist()
+    else:  # as format 1 named them, so that reports pool these runs with its own
+        fingerprint, center = sampled, None
+    vectors = vectors if center is None else vectors.centered_on(center)
+    return vectors, VectorsUsed(
+        width=vectors.width,
+        fingerprint=fingerprint,
+        checksum=whole,
+        center=vectors.center.tolist(),
+        places=list(dict.fromkeys(str(place.absolute()) for place in vectors.places)),
+    )
 
 
-def _choose_examples(train: Split, data: DataSettings, seed: int) -> np.ndarray:
-    """The share to train on, less what cannot be learned from, which joins the problems."""
+def _answer_limit(settings: Settings, labels: np.ndarray, start: Checkpoint | None) -> int:
+    if settings.max_answer_tokens != "auto":
+        return settings.max_answer_tokens
+    earlier = start.metadata.architecture.max_answer_tokens if start else 0
+    return max(fitting_answer_limit(labels), earlier)
+
+
+def _find_shared(splits: dict[str, Split]) -> tuple[list[int], dict[str, int]]:
+    """The training questions that are scored too, and how many each other split has of them."""
+    others = {name: split.dataset.examples for name, split in splits.items() if name != "train"}
+    owners = [name for name, examples in others.items() for _ in examples]
+    scored = [example for examples in others.values() for example in examples]
+    pairs = shared_questions(splits["train"].dataset.examples, scored)
+    counts = Counter(owners[index] for index in {theirs for _, theirs in pairs})
+    return [ours for ours, _ in pairs], {name: counts[name] for name in others}
+
+
+def _choose_examples(train: Split, data: DataSettings, seed: int, scored: list[int]) -> np.ndarray:
+    """The share to train on, less what cannot or must not be learned, which joins the problems."""
     corpus = train.corpus
     first, last = corpus.labels.T
+    is_scored = np.isin(np.arange(len(corpus)), scored)
+    if is_scored.all():
+        raise SquadxlError(
+            f"Every question of {train.dataset.path} is in dev or a test set too. Give other "
+            "questions there, or add data.overfit=true to score on what is trained on."
+        )
     faults = {
+        "dev or a test set has it too": is_scored,
         "its answer is not in the context": first == NO_LABEL,
         "its question is blank": corpus.questions.lengths == 0,
         "its answer is longer than data.max_context_tokens": last - first
         >= data.max_context_tokens,
     }
     chosen = share_of_paragraphs(corpus.paragraph, data.fraction, seed)
+    if count := (chosen & is_scored).sum():
+        note(f"{count:,} training questions are in dev or a test set too, and are left out.")
     for fault, has_it in faults.items():
         for index in np.flatnonzero(chosen & has_it):
             name = train.dataset.examples[index].id

@@ -49,7 +49,7 @@ class ReaderModule(LightningModule):
         # Moving the copy packs an LSTM's weights again, as cuDNN wants them.
         averaged = deepcopy(model).to(data.device).requires_grad_(False).eval()
         data.reader = TrainedModel(
-            averaged, settings.architecture, inputs.vocabulary, inputs.vectors
+            averaged, inputs.metadata.architecture, inputs.vocabulary, inputs.vectors
         )
         self.model, self.objective, self.settings, self.data = model, objective, settings, data
         if callable(setup := getattr(objective, "setup", None)):

@@ -5,6 +5,7 @@ Defaults live in conf/. A default here is what a config meant before it had the 
 
 import inspect
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
@@ -12,6 +13,7 @@ from pytorch_lightning import Trainer
 from torch import nn
 
 from squadxl.augment.pipeline import Stage
+from squadxl.data.lengths import LEAST_ANSWER_LIMIT
 from squadxl.data.settings import DataSettings, VectorSettings
 from squadxl.errors import SquadxlError
 from squadxl.factory import Factory
@@ -29,7 +31,7 @@ from squadxl.ranges import (
     explain_range_error,
 )
 from squadxl.runs.model_config import ModelConfig
-from squadxl.runs.recipe import SPAN_LOSS
+from squadxl.runs.recipe import DISTILLATION, SPAN_LOSS
 
 _Text = Annotated[str, BeforeValidator(str)]
 _Nodes = Annotated[dict[str, Any], BeforeValidator(lambda nodes: nodes or {})]
@@ -56,6 +58,11 @@ class ObjectiveSettings(Section):
 
     target: Annotated[str, Field(alias="_target_")] = SPAN_LOSS
     unanswerable_weight: Positive = 1.5
+
+    @property
+    def teachers(self) -> list[Path]:
+        given = (self.model_extra or {}).get("teachers") if self.target == DISTILLATION else None
+        return [Path(str(each)).expanduser() for each in given] if isinstance(given, list) else []
 
     def build(self) -> nn.Module:
         built = Factory({"_target_": self.target, **(self.model_extra or {})}, "objective")()
@@ -174,7 +181,7 @@ class Settings(Section):
     seed: Annotated[Count, Field(lt=2**63)]
     init_from: UserPath | None
     trust: list[str]
-    max_answer_tokens: Size
+    max_answer_tokens: Annotated[Size | Literal["auto"], expects("a count of tokens, or auto")]
     model: dict[str, Any]
     embedding: dict[str, Any]
     dropout: dict[str, Any]
@@ -203,6 +210,17 @@ class Settings(Section):
         settings.trainer.check()
         return settings
 
+    @property
+    def input_files(self) -> list[Path | None]:
+        data = [path for paths in self.data.files.values() for path in paths]
+        return [
+            *data,
+            self.data.bundle,
+            self.vectors.path,
+            self.init_from,
+            *self.objective.teachers,
+        ]
+
     def build_augmentations(self) -> list[Stage]:
         if self.data.unlabelled and not self.augment:
             raise SquadxlError("Only an augmentation reads data.unlabelled. Add augment=cloze.")
@@ -210,12 +228,14 @@ class Settings(Section):
 
     @property
     def architecture(self) -> ModelConfig:
+        """An automatic answer limit is at its least here. `Inputs` has the fitted one."""
+        limit = self.max_answer_tokens
         return ModelConfig(
             model=self.model,
             embedding=self.embedding,
             dropout=self.dropout,
             max_context_tokens=self.data.max_context_tokens,
             max_question_tokens=self.data.max_question_tokens,
-            max_answer_tokens=self.max_answer_tokens,
+            max_answer_tokens=LEAST_ANSWER_LIMIT if limit == "auto" else limit,
             language=self.data.language,
         )
