@@ -124,7 +124,7 @@ def _maps(predictor: Predictor, number: int, prediction: Prediction) -> list[Att
     )
     skip, window = _window(member, corpus.contexts.offsets, prediction.answer)
     batch = batcher(np.zeros(1, int), skip, window).to(member.device)
-    # The model saw only the start of a long question, and perhaps only a window of the context.
+    # The model may have seen only a window of the context.
     first = 1 + int(corpus.questions.lengths[0]) + skip
     index = np.r_[: 1 + int(batch.question.lengths[0]), first : first + window]
     whose = f"member {number + 1}: " if len(predictor.members) > 1 else ""
