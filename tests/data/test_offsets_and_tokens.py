@@ -12,6 +12,7 @@ from squadxl.data.corpus import NO_LABEL, tokenize
 from squadxl.data.examples import Example
 from squadxl.data.reading import read_dataset
 from squadxl.data.tokens import Tokenizer
+from squadxl.scoring.normalisation import clean_text
 
 MISSING = object()
 
@@ -84,7 +85,7 @@ def test_tokens_are_slices_of_the_text_in_order(text):
     tokenizer = Tokenizer()
     tokens = tokenizer([text])
     words = [list(tokenizer.words)[word] for word in tokens.words]
-    assert words == [normalize("NFC", text[start:end]) for start, end in tokens.offsets]
+    assert words == [normalize("NFC", clean_text(text[a:b])[0]) for a, b in tokens.offsets]
     assert tokens.offsets.flatten().tolist() == sorted(tokens.offsets.flatten())
     covered = {at for start, end in tokens.offsets for at in range(start, end)}
     assert covered >= {at for at, character in enumerate(text) if character.isalnum()}

@@ -16,7 +16,7 @@ from squadxl.data.tokens import Tokenizer, Tokens
 from squadxl.languages import ENGLISH, find_language
 
 NO_LABEL = -1
-_CACHE_VERSION = 2  # raise it when the same examples would give other arrays
+_CACHE_VERSION = 3  # raise it when the same examples would give other arrays
 
 
 @dataclass(frozen=True)

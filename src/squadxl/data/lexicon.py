@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -90,9 +91,10 @@ def _stems(words: list[str], language: str) -> list[str]:
     name = find_language(language).stemmer
     if name is None:
         return words
-    import snowballstemmer  # a machine that trains from a bundle may lack it
-
-    return snowballstemmer.stemmer(name).stemWords(words)
+    # snowballstemmer.stemmer() would hand over to an installed PyStemmer, whose stems differ.
+    # Imported late, since a machine that trains from a bundle may lack it.
+    module = import_module(f"snowballstemmer.{name}_stemmer")
+    return getattr(module, f"{name.title()}Stemmer")().stemWords(words)
 
 
 def _number(values: list[str]) -> np.ndarray:

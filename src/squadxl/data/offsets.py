@@ -5,12 +5,14 @@ import unicodedata
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 from squadxl.data.examples import Gold
 from squadxl.errors import quote
 from squadxl.languages import UNSPACED_CHARACTER
+from squadxl.scoring.normalisation import clean_text
 
 # How wide other tools take a character to be.
 _UNITS: dict[str, Callable[[str], int]] = {
@@ -63,6 +65,8 @@ class Locator:
         if start is not None:
             for how, place in self._recount(text, start):
                 return Located(Gold(text, place), f"counted in {how}")
+        if located := self._in_clean_text(text, start):
+            return located
         if found := self._nearest(re.escape(text), start):
             return Located(
                 Gold(text, found.start()),
@@ -74,6 +78,22 @@ class Locator:
                     if found := self._nearest(flags + loosen(text), start):
                         return Located(Gold(found.group(), found.start()), how)
         return Located(Gold(text, None), None)
+
+    @cached_property
+    def _clean(self) -> tuple["Locator", Sequence[int]]:
+        context, origins = clean_text(self.context)
+        return Locator(context), origins
+
+    def _in_clean_text(self, text: str, start: int | None) -> Located | None:
+        (locate, origins), (clean, _) = self._clean, clean_text(text)
+        if not clean or (clean == text and locate.context == self.context):
+            return None
+        (found, at), repair = locate(clean, start and bisect_left(origins, start))
+        if at is None:
+            return None
+        first, last = origins[at], origins[at + len(found) - 1]
+        gold = Gold(self.context[first : last + 1], first)
+        return Located(gold, repair or "other invisible characters or ligatures")
 
     def _recount(self, text: str, start: int) -> Iterator[tuple[str, int]]:
         if self._counts is None:

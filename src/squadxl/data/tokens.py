@@ -12,19 +12,20 @@ import numpy as np
 
 from squadxl.errors import SquadxlError
 from squadxl.languages import ENGLISH, UNSPACED_CHARACTER, find_language
+from squadxl.scoring.normalisation import clean_text
 
 # spaCy would make tokens of spare and invisible spaces, and leaves "1854.[3]" and dashed ranges
 # whole, so text is cut into chunks first. The cap keeps its affix rules from taking quadratic time.
 _ALONE = r"\[\]\u2013\u2014"
-_INVISIBLE = r"\s\x00\u200b-\u200f\u2060\ufeff"
-_CHUNK = re.compile(rf"[{_ALONE}]|[^{_INVISIBLE}{_ALONE}]{{1,100}}")
+_SPACE = r"\s\x00\u200b-\u200d"  # with the zero-width characters that clean_text keeps
+_CHUNK = re.compile(rf"[{_ALONE}]|[^{_SPACE}{_ALONE}]{{1,100}}")
 # Scripts without spaces have their own punctuation, which needs no spaces either.
 _WIDE_PUNCTUATION = (
     r"\u2018\u201c\u201d\u2026\u00b7\u3001-\u3004\u3008-\u303f\uff01-\uff0f\uff1a-\uff20"
     r"\uff3b-\uff40\uff5b-\uff65"
 )
 _SINGLE = rf"{UNSPACED_CHARACTER.pattern}|[{_ALONE}{_WIDE_PUNCTUATION}]"
-_CHARACTER_OR_CHUNK = re.compile(rf"{_SINGLE}|(?:(?!{_SINGLE})[^{_INVISIBLE}]){{1,100}}")
+_CHARACTER_OR_CHUNK = re.compile(rf"{_SINGLE}|(?:(?!{_SINGLE})[^{_SPACE}]){{1,100}}")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -56,10 +57,14 @@ class Tokenizer:
     def __call__(self, texts: Iterable[str]) -> Tokens:
         flat, bounds = array("i"), [0]
         for text in texts:
-            for match in self._pattern.finditer(text):
+            clean, origins = clean_text(text)
+            for match in self._pattern.finditer(clean):
                 chunk, at = match.group(), match.start()
                 for word, start, end in self._chunks.get(chunk) or self._split(chunk):
                     flat.extend((word, at + start, at + end))
+            if clean != text:
+                for n in range(3 * bounds[-1], len(flat), 3):
+                    flat[n + 1], flat[n + 2] = origins[flat[n + 1]], origins[flat[n + 2] - 1] + 1
             bounds.append(len(flat) // 3)
         table = np.frombuffer(flat, dtype=np.int32).reshape(-1, 3)
         return Tokens(table[:, 0].copy(), table[:, 1:].copy(), np.array(bounds))
@@ -91,11 +96,15 @@ class TaughtTokenizer(Tokenizer):
     def learn(self, texts: dict[int, str], tokens: Tokens, words: list[str]) -> None:
         """`texts` are keyed by their place in `tokens`. Call it before tokenising anything."""
         for index, text in texts.items():
-            if self._chunks.keys() >= set(self._pattern.findall(text)):
+            clean, origins = clean_text(text)
+            if self._chunks.keys() >= set(self._pattern.findall(clean)):
                 continue
             numbers = tokens.words[tokens.bounds[index] : tokens.bounds[index + 1]].tolist()
-            starts, ends = tokens.offsets_of(index).T.tolist()
-            for match in self._pattern.finditer(text):
+            offsets = tokens.offsets_of(index)
+            if clean != text:
+                offsets = np.searchsorted(origins, offsets)
+            starts, ends = offsets.T.tolist()
+            for match in self._pattern.finditer(clean):
                 if match.group() not in self._chunks:
                     at = match.start()
                     inside = range(bisect_left(starts, at), bisect_left(starts, match.end()))
