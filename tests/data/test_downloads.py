@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+import ssl
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -116,6 +118,27 @@ def test_a_wrong_file_in_place_is_named_and_kept(server):
     with pytest.raises(SquadxlError, match="not the published file"):
         download(offer(server, "file"), DATA, "")
     assert (DATA / "file").read_text() == "mine"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_bad_certificate_is_named_with_a_remedy_that_works(server, monkeypatch):
+    command = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -days 1 "
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(command.split(), check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("ca.pem", "key.pem")
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    server.url = server.url.replace("http:", "https:")
+    remote = offer(server, "file")
+    with pytest.raises(SquadxlError, match=r"refused \(self.signed certificate\).*REQUESTS_CA_"):
+        download(remote, DATA, "")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "absent.pem")
+    with pytest.raises(SquadxlError, match=r"absent\.pem\. Correct REQUESTS_CA_BUNDLE"):
+        download(remote, DATA, "")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "ca.pem")
+    assert download(remote, DATA, "").read_bytes() == BODY
 
 
 def test_without_a_network_the_hint_are_named(monkeypatch, capsys):

@@ -1,6 +1,7 @@
 """Downloads that go on where they broke off, and take their name only once whole and checked."""
 
 import os
+import re
 import time
 from http import HTTPStatus
 from pathlib import Path
@@ -90,10 +91,23 @@ def _fetch(remote: Remote, part: Path) -> None:
     except requests.ConnectTimeout as error:
         # A host has several addresses, and each has had its wait already.
         raise _Failed("there is no connection", worth_retrying=False) from error
+    except requests.exceptions.SSLError as error:
+        if found := re.search(r"certificate verify failed: ([^(]+?)\.? \(", str(error)):
+            raise _Failed(
+                f"the server's TLS certificate was refused ({found[1]}). Check this machine's "
+                "clock; behind a proxy that inspects traffic, set REQUESTS_CA_BUNDLE to a file "
+                "with its CA certificate",
+                worth_retrying=False,
+            ) from error
+        raise _Failed("TLS failed. Check HTTPS_PROXY and REQUESTS_CA_BUNDLE") from error
     except requests.ConnectionError as error:
         raise _Failed("there is no connection") from error
     except requests.RequestException as error:
         raise _Failed("the transfer broke off") from error
+    except OSError as error:
+        if "TLS CA certificate" not in str(error):  # requests has no type for this one
+            raise
+        raise _Failed(f"{error}. Correct REQUESTS_CA_BUNDLE", worth_retrying=False) from error
     algorithm, expected = remote.checksum.split(":")
     if file_digest(part, algorithm) != expected:
         part.unlink()
