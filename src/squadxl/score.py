@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from squadxl.data.options import add_columns_option, add_language_option
-from squadxl.data.predictions import read_predictions, read_probabilities
+from squadxl.data.predictions import predictions_by_id, read_probabilities
 from squadxl.data.reading import read_and_report
 from squadxl.data.warnings import language_warnings
 from squadxl.errors import note, plain_errors
@@ -28,6 +28,11 @@ def main(arguments: list[str] | None = None) -> None:
         help='{"id": probability, ...}, or rows or a table with id and no_answer_probability; '
         "adds the best-threshold scores",
     )
+    parser.add_argument(
+        "--only-predicted",
+        action="store_true",
+        help="score the questions that have a prediction, and count the others as left_out",
+    )
     add_language_option(parser)
     add_columns_option(parser)
     options = parser.parse_args(arguments)
@@ -36,9 +41,11 @@ def main(arguments: list[str] | None = None) -> None:
         for warning in language_warnings(dataset, options.language):
             note(warning)
         golds = {example.id: example.golds for example in dataset.examples}
-        ids = list(golds)
-        texts = dataset.without_markers(read_predictions(options.predictions, ids))
-        scores = official_scores(texts, list(golds.values()), options.language)
+        predicted = predictions_by_id(options.predictions, list(golds), options.only_predicted)
+        ids, texts = list(predicted), dataset.without_markers(list(predicted.values()))
+        scores = official_scores(texts, [golds[name] for name in ids], options.language)
+        if options.only_predicted:
+            scores["left_out"] = len(golds) - len(ids)
         if options.na_probs:
             predictions = dict(zip(ids, texts, strict=True))
             probabilities = read_probabilities(options.na_probs, ids)

@@ -147,6 +147,15 @@ class TestScoreCommand:
             0.6,
         )
 
+    def test_only_predicted_scores_the_questions_that_have_a_prediction(self, capsys):
+        guess, odds = self.write({"7": "Ada"}), self.write({"7": 0.1, "b": 0.9}, "p.json")
+        assert "--only-predicted" in refusal(capsys, score.main, ["gold.json", guess])
+        arguments = ["gold.json", guess, "--only-predicted", "--na-probs", odds]
+        scores = output_of(capsys, score, *arguments)
+        assert [scores[key] for key in ("f1", "best_f1", "total", "left_out")] == [100, 100, 1, 1]
+        self.write({"other": "Ada"})
+        assert "lacks all 2 questions" in refusal(capsys, score.main, arguments)
+
     def test_ties_go_by_the_order_of_the_probabilities_file(self, capsys):
         guess = self.write({"7": "Ada", "b": "won"})
         for order, best in (("7b", 100), ("b7", 50)):

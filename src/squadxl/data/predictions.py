@@ -26,14 +26,19 @@ _PROBABILITIES = ("no_answer_probability", "no_answer_prob", "na_prob", "probabi
 
 def read_predictions(path: Path, ids: Sequence[str]) -> list[str]:
     """In the order of `ids`."""
-    stored = _by_id(path, ids, _TEXTS)
+    return list(predictions_by_id(path, ids).values())
+
+
+def predictions_by_id(path: Path, ids: Sequence[str], partial: bool = False) -> dict[str, str]:
+    """In the order of `ids`. With `partial`, some of them may have no prediction."""
+    stored = _by_id(path, ids, _TEXTS, partial)
     for name, value in stored.items():
         if not isinstance(value, str):
             raise SquadxlError(
                 f"{path}: the prediction for {quote(name)} is {quote(value)}. "
                 'Each must be a string, with "" for no answer.'
             )
-    return [stored[name] for name in ids]
+    return {name: stored[name] for name in ids if name in stored}
 
 
 def read_probabilities(path: Path, ids: Sequence[str]) -> dict[str, float]:
@@ -47,18 +52,29 @@ def read_probabilities(path: Path, ids: Sequence[str]) -> dict[str, float]:
     return stored
 
 
-def _by_id(path: Path, ids: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
+def _by_id(
+    path: Path, ids: Sequence[str], names: Sequence[str], partial: bool = False
+) -> dict[str, Any]:
     wanted = set(ids)
     with naming_file(path):
         stored = _read(read_text(path), names, wanted)
-    if missing := [name for name in ids if name not in stored]:
+    missing = [name for name in ids if name not in stored]
+    if len(missing) == len(ids):
+        raise SquadxlError(
+            f"{path} lacks all {len(ids):,} questions ({first_few(ids)}); its ids are "
+            f"{first_few(stored) or 'none'}. Score against the file that was predicted."
+        )
+    if missing and not partial:
+        others = (
+            ", or score the others with squadxl.score --only-predicted" if names is _TEXTS else ""
+        )
         raise SquadxlError(
             f"{path} lacks {len(missing):,} of the {len(ids):,} questions ({first_few(missing)}). "
-            "Give a value for each, or score against the file that was predicted."
+            f"Give a value for each{others}."
         )
     if spare := stored.keys() - wanted:
         note(
-            f"{path}: ignoring {len(spare):,} ids that the gold file lacks "
+            f"{path}: ignoring {len(spare):,} ids that are not among the questions scored "
             f"({first_few(sorted(spare))})."
         )
     return {name: value for name, value in stored.items() if name in wanted}
