@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from squadxl import SquadxlError
@@ -126,8 +126,10 @@ def any_examples(draw):
     for number in range(draw(st.integers(1, 3))):
         before, after, question = (draw(st.text()) for _ in range(3))
         answer = draw(st.text(min_size=1).filter(lambda text: text.strip() not in ("", "[]")))
-        golds = (Gold(answer, len(before)),) * draw(st.booleans())
+        # A file with no answer at all has had them withheld.
+        golds = (Gold(answer, len(before)),) if number == 0 or draw(st.booleans()) else ()
         examples.append(Example(f"id{number}", question, before + answer + after, golds))
+    assume(not all(example.context.strip().isdecimal() for example in examples))
     return examples
 
 
@@ -175,7 +177,7 @@ def one(**fields):
 
 def test_a_question_is_answerable_if_it_has_answers():
     plausible = [{"text": "Ada", "answer_start": 0}]
-    assert one(answers=[], plausible_answers=plausible, extra=1).examples[0].answers == ()
+    assert one(answers=[], plausible_answers=plausible, extra=1).examples[0].golds == []
     assert one(is_impossible=True, plausible_answers=plausible).examples[0].answers == ()
     both = one(answers=plausible, is_impossible=True)
     assert both.examples[0].golds == ["Ada"]
@@ -186,7 +188,7 @@ def test_a_question_is_answerable_if_it_has_answers():
 
 def test_a_file_without_answers_loads_but_is_not_labelled():
     assert one(id=7).examples == [Example("7", "Who?", "Ada won.", None)]
-    with pytest.raises(SquadxlError, match="no answers field"):
+    with pytest.raises(SquadxlError, match="no question has an answer"):
         one().require_labels()
 
 

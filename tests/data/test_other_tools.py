@@ -19,6 +19,7 @@ from squadxl.data.reading import read_dataset
 
 MILL = "Ada Lind built the mill in 1854. Bo sold it."
 ADA = (Gold("Ada Lind", 0),)
+BO = {"context": MILL, "question": "Who sold it?", "answers": "Bo", "answer_start": 33}
 
 
 def load(content, columns=None):
@@ -50,7 +51,7 @@ class TestListsInCells:
         header = ["context", "question", "answers.text", "answers.answer_start"]
         row = ["".join(texts) or "-", "Who?", printed(np.array(texts))]
         (example,) = load(table(header, [*row, printed(starts)])).examples
-        assert example.answers == tuple(map(Gold, texts, starts))
+        assert example.answers == (tuple(map(Gold, texts, starts)) or None)
 
     @pytest.mark.parametrize(
         ("cell", "golds"),
@@ -70,7 +71,7 @@ class TestListsInCells:
 class TestNoAnswer:
     @pytest.mark.parametrize("value", [float("nan"), None, "nan", "NA", "<NA>", "unanswerable"])
     def test_a_missing_value_is_unanswerable_and_said(self, value):
-        dataset = load([asked(value, "Ada works in finance.", answer_start=0)])
+        dataset = load([asked(value, "Ada works in finance.", answer_start=0), BO])
         assert dataset.examples[0].answers == ()
         assert [kind.endswith("taken as no answer") for kind in kinds(dataset)] == [True]
 
@@ -78,7 +79,7 @@ class TestNoAnswer:
         nan = [float("nan")]
         numbers = dict.fromkeys(["id", "answer", "answer_start", "is_impossible"], nan)
         pq.write_table(pa.table({"context": ["In finance."], "question": ["?"]} | numbers), "input")
-        assert read_dataset(Path("input")).examples == [Example("q1", "?", "In finance.", ())]
+        assert read_dataset(Path("input")).examples == [Example("q1", "?", "In finance.")]
 
     @pytest.mark.parametrize(
         "marker", ["CANNOTANSWER", "ANSWERNOTFOUND", "<no answer>", "noanswer"]
@@ -176,10 +177,11 @@ class TestNames:
         output_of(capsys, check, "input", "--columns", "context=review,answer=span", "--fixed", "x")
         assert read_dataset(Path("x")).examples == [Example("q1", "Who?", MILL, ADA)]
 
-    def test_a_given_name_wins_and_a_wrong_one_is_said(self):
+    def test_a_given_name_wins_and_a_wrong_one_is_refused(self):
         rows = [asked("Bo", short="Ada Lind", answer_start=0)]
         assert load(rows, {"answer": "short"}).examples[0].answers == ADA
-        assert "no column 'shrot'" in kinds(load(rows, {"answer": "shrot"}))
+        with pytest.raises(SquadxlError, match=r"no key or column 'shrot'.*'short'"):
+            load(rows, {"answer": "shrot"})
         with pytest.raises(SquadxlError, match="FIELD is context"):
             load(rows, {"short": "answer"})
 

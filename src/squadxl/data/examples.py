@@ -7,6 +7,11 @@ from typing import NamedTuple
 
 from squadxl.data.layouts.columns import mapping_advice
 from squadxl.errors import SquadxlError, first_few
+from squadxl.languages import UNSPACED_CHARACTER
+
+# A file is taken as misread if under this share of its answers are words of their contexts.
+_LEAST_SHARE_FOUND = 0.1
+_LEAST_ANSWERS_TO_JUDGE = 3
 
 
 class Gold(NamedTuple):
@@ -43,20 +48,50 @@ class Dataset:
     keys: tuple[str, ...] = ()  # the names of the file's keys or columns
 
     def require_labels(self) -> "Dataset":
+        """Refuses a file whose answers are missing, withheld or misread."""
         unlabelled = [example.id for example in self.examples if example.answers is None]
-        if unlabelled:
-            found = f" The file has {first_few(self.keys, 30)}." if self.keys else ""
+        keys = f" The file has {first_few(self.keys, 30)}." if self.keys else ""
+        elsewhere = f"{keys} If one of them holds the answers, {mapping_advice('answer')}."
+        if unlabelled and len(unlabelled) == len(self.examples):
             raise SquadxlError(
-                f"{self.path}: {len(unlabelled)} of {len(self.examples)} questions have no answers "
-                f"field ({first_few(unlabelled)}), so they cannot be trained on or scored.{found} "
-                "Add a key or column named answer (empty where there is none), or "
-                f"{mapping_advice('answer')}, or use squadxl.predict."
+                f"{self.path}: no question has an answer and none is marked unanswerable, as when "
+                "a test set's answers are withheld, so it cannot be trained on or scored; "
+                f"squadxl.predict needs no answers.{elsewhere} If every question is unanswerable, "
+                "set is_impossible to true in each."
+            )
+        if unlabelled:
+            raise SquadxlError(
+                f"{self.path}: {len(unlabelled):,} of {len(self.examples):,} questions are "
+                f"unlabelled ({first_few(unlabelled)}): their answers are absent, withheld or not "
+                "accepted, so they cannot be trained on or scored. Label them, or remove their "
+                "rows; squadxl.check lists where they are. Removing rows renumbers questions that "
+                "have no id, so predict again after it."
+            )
+        answerable = [example for example in self.examples if example.answers]
+        lost = [
+            e for e in answerable if not any(is_whole_words(g, e.context) for g in e.answers or ())
+        ]
+        found = len(answerable) - len(lost)
+        if len(lost) >= _LEAST_ANSWERS_TO_JUDGE and found < _LEAST_SHARE_FOUND * len(answerable):
+            raise SquadxlError(
+                f"{self.path} seems misread: only {found:,} of {len(answerable):,} answers are "
+                f"words of their contexts. It gives {first_few(e.golds[0] for e in lost)} as "
+                "answers. Each must be text of the context, or its start and one past its end in "
+                f"characters.{elsewhere}"
             )
         return self
 
     def without_markers(self, predictions: list[str]) -> list[str]:
         """A system that predicts this file's word for no answer has abstained."""
         return ["" if text.strip() in self.markers else text for text in predictions]
+
+
+def is_whole_words(gold: Gold, context: str) -> bool:
+    """A misread "1" is inside many a year, and a misread range cuts words."""
+    if gold.start is None:
+        return False
+    edges = (context[at - 1 : at + 1] for at in (gold.start, gold.start + len(gold.text)) if at)
+    return not any(len(e) == 2 and e.isalnum() and not UNSPACED_CHARACTER.search(e) for e in edges)
 
 
 def summarise_problems(path: Path, problems: list[Problem]) -> str:

@@ -9,7 +9,7 @@ from squadxl.data.layouts.records import Claim, Record
 # As QuAC, SubjQA and converters of other data sets write them.
 _MARKERS = {"cannotanswer", "answernotfound", "noanswer", "unanswerable", "notanswerable"}
 # As pandas, R and spreadsheets write a missing value.
-_MISSING = {"nan", "NaN", "NA", "N/A", "n/a", "<NA>", "#N/A", "null", "NULL", "None"}
+MISSING = {"nan", "NaN", "NA", "N/A", "n/a", "<NA>", "#N/A", "null", "NULL", "None"}
 _SENTENCE_END = re.compile(r"[.?!\u3002][\"'\u201d\u2019)\]]*\s*$")
 _LEAST_CONTEXTS = 3  # that must end in one word, for an unknown word to be taken as a marker
 
@@ -36,7 +36,7 @@ def _is_marker(claim: Claim, context: str, appended: str | None) -> bool:
         # The word may be a real answer where it stands earlier in the context.
         at, body = claim.start, context.rstrip().removesuffix(text)
         return not (isinstance(at, int) and 0 <= at < len(body) and body.startswith(text, at))
-    if text in _MISSING:
+    if text in MISSING:
         if isinstance(claim.start, int) and context.startswith(text, claim.start):
             return False
         return not re.search(rf"(?<!\w){text}(?!\w)", context, re.IGNORECASE)

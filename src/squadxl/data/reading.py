@@ -1,42 +1,61 @@
 """Reading a file of questions, whatever its layout, and accounting for every one of them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from squadxl.data.examples import Dataset, Example, Gold, Problem, summarise_problems
+from squadxl.data.examples import (
+    Dataset,
+    Example,
+    Gold,
+    Problem,
+    is_whole_words,
+    summarise_problems,
+)
 from squadxl.data.gc_pause import gc_paused
-from squadxl.data.layouts import parquet
-from squadxl.data.layouts.columns import Columns
+from squadxl.data.layouts import arrow
+from squadxl.data.layouts.columns import Columns, mapping_advice
 from squadxl.data.layouts.json_values import is_json, json_values
 from squadxl.data.layouts.records import Claim, Fault, Malformed, Record
 from squadxl.data.layouts.tables import table_records
 from squadxl.data.layouts.trees import tree_records
 from squadxl.data.limits import check_lengths
-from squadxl.data.markers import appended_word, find_markers
+from squadxl.data.markers import MISSING, appended_word, find_markers
 from squadxl.data.offsets import Locator
-from squadxl.data.text import content_digest, decode, read_bytes
+from squadxl.data.text import content_digest, decode, read_shards
 from squadxl.errors import SquadxlError, first_few, note, quote
+
+_NO_ANSWER = re.compile("taken as no answer|is_impossible")  # kinds of problem
 
 
 def read_dataset(path: Path, columns: Mapping[str, str] | None = None) -> Dataset:
     """`columns` maps fields to the file's own names for them, as in {"context": "review"}."""
-    names = Columns(columns)
-    with naming_file(path), gc_paused():
-        content = read_bytes(path)
-        examples, problems, markers = _examine(_records(content, path, names))
-    if not examples:
-        raise SquadxlError(f"{path} holds no questions. Export it again.")
-    found = f"the file has {first_few(names.seen, 30)}"
-    problems += [Problem("", "line 1", f"no column {quote(name)}", found) for name in names.absent]
-    return Dataset(path, content_digest(content), examples, problems, markers, tuple(names.seen))
+    return read_datasets([path], columns)[0]
+
+
+def read_datasets(paths: Sequence[Path], columns: Mapping[str, str] | None = None) -> list[Dataset]:
+    """A file that lacks a name in `columns` is read by the usual ones, if another file has it."""
+    names = [Columns(columns) for _ in paths]
+    datasets = list(map(_read, paths, names))
+    for field, name in (columns or {}).items():
+        if paths and all(str(name) in each.absent for each in names):
+            seen = dict.fromkeys(key for each in names for key in each.seen)
+            raise SquadxlError(
+                f"{', '.join(map(str, paths))}: there is no key or column {quote(name)}, only "
+                f"{first_few(seen, 30)}. Correct or remove {field}={name} in --columns or "
+                "data.columns."
+            )
+    return datasets
 
 
 def read_and_report(path: Path, columns: Mapping[str, str] | None = None) -> Dataset:
-    dataset = read_dataset(path, columns)
+    return report_problems(read_dataset(path, columns))
+
+
+def report_problems(dataset: Dataset) -> Dataset:
     if dataset.problems:
-        note(f"{summarise_problems(path, dataset.problems)}. squadxl.check lists them.")
+        note(f"{summarise_problems(dataset.path, dataset.problems)}. squadxl.check lists them.")
     return dataset
 
 
@@ -58,11 +77,22 @@ def refuse_non_data(text: str) -> None:
         raise Malformed("line 1", "this is an HTML or XML page, not data. Fetch the raw file.")
 
 
-def _records(content: bytes, path: Path, columns: Columns) -> Iterator[Record]:
-    if content.startswith(parquet.MAGIC):
-        yield from parquet.parquet_records(content, columns)
+def _read(path: Path, columns: Columns) -> Dataset:
+    with naming_file(path), gc_paused():
+        shards = read_shards(path)
+        examples, problems, markers = _examine(_records(shards, path, columns))
+    if not examples:
+        raise SquadxlError(f"{path} holds no questions. Export it again.")
+    found = f"the file has {first_few(columns.seen, 30)}"
+    problems += [Problem("", "line 1", f"no column {quote(n)}", found) for n in columns.absent]
+    return Dataset(path, content_digest(*shards), examples, problems, markers, tuple(columns.seen))
+
+
+def _records(shards: list[bytes], path: Path, columns: Columns) -> Iterator[Record]:
+    if path.is_dir() or shards[0].startswith(arrow.MAGICS):
+        yield from arrow.arrow_records(shards, columns)
         return
-    text = decode(content, path)
+    text = decode(shards[0], path)
     refuse_non_data(text)
     if is_json(text):
         for place, value in json_values(text):
@@ -75,11 +105,18 @@ def _records(content: bytes, path: Path, columns: Columns) -> Iterator[Record]:
 def _examine(records: Iterable[Record]) -> tuple[list[Example], list[Problem], frozenset[str]]:
     contexts: dict[str, str] = {}  # flat rows repeat them; one copy serves
     records = [r._replace(context=contexts.setdefault(r.context, r.context)) for r in records]
+    if len(contexts) > 1 and all(context.strip().isdecimal() for context in contexts):
+        raise Malformed(
+            records[0].place,
+            f"every context is a number ({first_few(contexts)}). If another key or column holds "
+            f"the passage, {mapping_advice('context')}.",
+        )
     appended = appended_word(contexts)
     examples: list[Example] = []
     problems: list[Problem] = []
     markers: set[str] = set()
     places: dict[str, str] = {}
+    impossible: dict[str, bool | None] = {}
     locate = Locator("")
     for record in records:
         if not record.is_question:
@@ -99,6 +136,8 @@ def _examine(records: Iterable[Record]) -> tuple[list[Example], list[Problem], f
         if found := find_markers(record, appended):
             markers.update(claim.text.strip() for claim in found)
             record = _without_markers(record, found)
+        is_marked = any(claim.text.strip() not in MISSING for claim in found)
+        impossible[name] = is_marked or record.impossible
         locate = locate if locate.context is record.context else Locator(record.context)
         answers, faults = _answers(record, locate)
         faults += [
@@ -108,7 +147,25 @@ def _examine(records: Iterable[Record]) -> tuple[list[Example], list[Problem], f
         ]
         problems += [Problem(name, record.place, *fault) for fault in (*record.faults, *faults)]
         examples.append(Example(name, record.question, record.context, answers, record.title))
+    if withheld := _withheld(examples, impossible):
+        examples = [e._replace(answers=None) if e.id in withheld else e for e in examples]
+        problems = [p for p in problems if not (p.id in withheld and _NO_ANSWER.search(p.kind))]
+    if any(example.answers is not None for example in examples):
+        problems += [
+            Problem(example.id, places[example.id], "unlabelled", "it has no accepted answer")
+            for example in examples
+            if example.answers is None
+        ]
     return examples, problems, frozenset(markers)
+
+
+def _withheld(examples: list[Example], impossible: dict[str, bool | None]) -> set[str]:
+    """In a file with no answer at all, an empty one is a blank unless the file says otherwise."""
+    if any(example.answers for example in examples):
+        return set()
+    if any(impossible.values()):
+        return {name for name, said in impossible.items() if said is False}
+    return set(impossible)
 
 
 def _without_markers(record: Record, markers: list[Claim]) -> Record:
@@ -134,6 +191,9 @@ def _answers(record: Record, locate: Locator) -> tuple[tuple[Gold, ...] | None, 
             given = "" if claimed is None else f", given at {quote(claimed)},"
             detail = f"{quote(text)}{given} is at {gold.start}: {repair}"
             faults.append(("offset repaired" if given else "offset filled in", detail))
+        elif end is not None and not is_whole_words(gold, record.context):
+            detail = f"{quote(text)}; was the context edited, or the range counted another way?"
+            faults.append(("a range cuts a word", detail))
     if record.impossible is not None and record.impossible == bool(golds):
         taken = "answerable, since it has answers" if golds else "unanswerable, since it has none"
         faults.append(("is_impossible disagrees with the answers", f"taken as {taken}"))

@@ -44,9 +44,40 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def content_digest(content: bytes) -> str:
+def is_saved_dataset(path: Path) -> bool:
+    """Whether it is a folder from Hugging Face's `save_to_disk`, of one split or of several."""
+    return any((path / name).is_file() for name in ("dataset_info.json", "dataset_dict.json"))
+
+
+def read_shards(path: Path) -> list[bytes]:
+    """The content of a file, or of each Arrow file of a saved dataset."""
+    if not is_saved_dataset(path):
+        return [read_bytes(path)]
+    if splits := sorted(str(state.parent) for state in path.glob("*/state.json")):
+        raise SquadxlError(f"{path} holds several splits. Give one: {', '.join(splits)}.")
+    try:
+        listed = json.loads((path / "state.json").read_bytes())["_data_files"]
+        files = [path / Path(each["filename"]).name for each in listed]
+    except (OSError, ValueError, LookupError, TypeError):
+        files = []
+    if not files:
+        raise SquadxlError(
+            f"{path} has no state.json that lists its Arrow files. Give one of those files, or "
+            "save the dataset again with save_to_disk."
+        )
+    if sum(file.stat().st_size for file in files if file.exists()) > FILE_SIZE.value * MEGABYTE:
+        raise FILE_SIZE.refusal(str(path))
+    return [read_bytes(file) for file in files]
+
+
+def content_digest(*shards: bytes) -> str:
     """Of what `read_bytes` gives, so that packing a file again does not change it."""
-    return hashlib.sha256(content).hexdigest()
+    return hashlib.sha256(b"".join(shards)).hexdigest()
+
+
+def source_digest(path: Path) -> str:
+    """The `sha256` that `read_dataset` gives a file or a saved dataset, without parsing it."""
+    return content_digest(*read_shards(path))
 
 
 def decode(content: bytes, path: Path) -> str:

@@ -12,7 +12,7 @@ from squadxl.errors import quote
 
 _STRUCTURED = re.compile(
     r"""\s*(?:array\()?(?:\[(?:[\d\s.,]|nan|None)*\](?:\s*$|, dtype)"""
-    r"""|\[\s*(?:["'{]|np\.)|\{\s*["'])"""
+    r"""|\[\s*(?:["'{]|np\.|[\[(]?\s*\d+,\s*\d+(?:[\])]|,\s*["']))|\{\s*["'])"""
 )
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # Strings are matched first, so that nothing inside them is taken for syntax.

@@ -46,6 +46,9 @@ def read_rows(text: str, header: Header, least: int) -> list[Row]:
     """The header and the rows below it. A whole row has at least `least` cells."""
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = list(islice(io.StringIO(text, newline=""), header.above, None))
+    # Files that were joined end to end each bring their byte-order mark.
+    marked = f"\ufeff{lines[0].rstrip()}"
+    lines = [line[1:] if line.rstrip() == marked else line for line in lines]
     if header.delimiter != "\t":
         return list(_parse(lines, header, csv.QUOTE_MINIMAL))
 

@@ -34,6 +34,12 @@ def table_records(text: str, columns: Columns) -> Iterator[Record]:
         place, cells = row.place, row.cells
         if cells == header:  # files that were joined end to end
             continue
+        if {columns.field_of(cell) for cell in cells if len(cell) < 40}.issuperset(_REQUIRED):
+            raise Malformed(
+                place,
+                f"this is a second header, unlike that at {heading.place}. Give the joined files "
+                "the same columns in the same order, or keep them apart.",
+            )
         if len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
             raise Malformed(
                 place,
@@ -52,10 +58,9 @@ def table_records(text: str, columns: Columns) -> Iterator[Record]:
         name = fields["id"] = fields.get("id", "").strip()
         record = make_record(fields, place)
         blank = not (record.question + record.context).strip()
-        yield record._replace(
-            is_question=not (blank and _NO_ID.fullmatch(name)),
-            faults=record.faults + (_SWALLOWED,) * row.swallows_rows,
-        )
+        if row.swallows_rows:
+            record = record._replace(faults=(*record.faults, _SWALLOWED))
+        yield record._replace(is_question=not (blank and _NO_ID.fullmatch(name)))
 
 
 def _find_header(text: str, columns: Columns) -> Header:

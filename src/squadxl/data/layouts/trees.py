@@ -1,5 +1,6 @@
 """Layouts made of objects and lists: nested SQuAD, MRQA, Label Studio, and flat rows."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,9 @@ from squadxl.data.layouts.records import Claim, Malformed, Record, make_record
 from squadxl.errors import first_few, quote
 
 _CHILDREN = ("data", "paragraphs", "qas")
-NESTED_KEYS = (*_CHILDREN, "detected_answers", *label_studio.KEYS)
+_VERDICTS = ("accept", "reject", "ignore")  # Prodigy keeps these under "answer"
+_VERDICT_KEYS = ("spans", "_task_hash")
+EXTRA_KEYS = (*_CHILDREN, *_VERDICT_KEYS, *label_studio.KEYS, "annotation_id")
 
 
 def tree_records(
@@ -25,7 +28,6 @@ def tree_records(
     task = label_studio.is_task(node)
     row = {"id": node.get("id"), **node["data"]} if task else node
     ranked = columns.rank_fields(row, above)
-    children = next((key for key in _CHILDREN if key in row), None)
     if "question" in ranked:
         fields = values_of(ranked)
         if "context" not in fields:
@@ -36,8 +38,8 @@ def tree_records(
             fields |= label_studio.task_answers(node)
         elif "answers" not in fields:
             fields |= label_studio.row_answers(node)
-        yield make_record(fields, place)
-    elif children is not None:
+        yield make_record(_with_verdict(fields, row), place)
+    elif children := _children_key(row, place, columns):
         shared: Ranked = {name: ranked[name] for name in ("context", "title") if name in ranked}
         yield from tree_records(row[children], f"{place}.{children}".lstrip("."), columns, shared)
     elif "context" in ranked:
@@ -48,6 +50,42 @@ def tree_records(
             f"there is no question here; the keys are {first_few(row, 12) or 'none'}. Give SQuAD "
             "JSON, or rows with a context and a question; --columns maps other names to them.",
         )
+
+
+def _children_key(row: dict[str, Any], place: str, columns: Columns) -> str | None:
+    """The key of the list in which an object's questions are, at any depth."""
+
+    def holds_questions(value: object) -> bool:
+        return isinstance(value, list) and any(
+            columns.field_of(str(key)) == "question" or holds_questions(inner)
+            for child in value
+            if isinstance(child, dict)
+            for key, inner in child.items()
+        )
+
+    if usual := next((key for key in _CHILDREN if key in row), None):
+        return usual
+    keys = [key for key, value in row.items() if holds_questions(value)]
+    if len(keys) > 1:
+        raise Malformed(
+            place or "line 1",
+            f"several lists hold questions ({first_few(keys)}). Join them, or give each a file.",
+        )
+    # Only its name can show that an empty list is for questions.
+    keys += [key for key in row if row[key] == [] and re.search("qa|question", key.lower())]
+    return keys[0] if keys else None
+
+
+def _with_verdict(fields: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+    """Where "answer" is a verdict on "spans", a row that was not accepted is unlabelled."""
+    verdict = row.get("answer")
+    if verdict not in _VERDICTS or row.keys().isdisjoint(_VERDICT_KEYS):
+        return fields
+    if verdict != "accept":
+        return {field: value for field, value in fields.items() if field != "answers"}
+    return (
+        fields | {"answers": row.get("spans") or []} if fields.get("answers") == verdict else fields
+    )
 
 
 def _mrqa_answers(question: dict[str, Any]) -> list[Any]:
