@@ -54,10 +54,10 @@ class Dataset:
         elsewhere = f"{keys} If one of them holds the answers, {mapping_advice('answer')}."
         if unlabelled and len(unlabelled) == len(self.examples):
             raise SquadxlError(
-                f"{self.path}: no question has an answer and none is marked unanswerable, as when "
-                "a test set's answers are withheld, so it cannot be trained on or scored; "
-                f"squadxl.predict needs no answers.{elsewhere} If every question is unanswerable, "
-                "set is_impossible to true in each."
+                f"{self.path}: no question has an answer and none is marked unanswerable, so it "
+                "cannot be trained on or scored. It has no answers field, or its answers are "
+                f"withheld; squadxl.predict needs none.{elsewhere} If every question is "
+                "unanswerable, set is_impossible to true in each."
             )
         if unlabelled:
             raise SquadxlError(
