@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from squadxl.data.examples import Dataset
 from squadxl.data.lengths import warn_of_long_answers
 from squadxl.data.options import add_columns_option
-from squadxl.data.reading import read_and_report
+from squadxl.data.reading import read_datasets, report_problems
+from squadxl.data.text import is_saved_dataset
 from squadxl.errors import note, plain_errors
 from squadxl.inference.options import (
     add_answering_options,
@@ -54,7 +55,8 @@ def main(arguments: list[str] | None = None) -> None:
         folders = [options.out / name if options.out and several else options.out for name in names]
         outputs = [folder / name for folder in folders if folder for name in _WRITTEN]
         with guarded("evaluate", outputs, [*paths, options.vectors]):
-            datasets = [read_and_report(file, options.columns).require_labels() for file in files]
+            read = read_datasets(files, options.columns)
+            datasets = [report_problems(dataset).require_labels() for dataset in read]
             with answering(options) as reader:
                 scores = [
                     _score(reader, *each, options) for each in zip(datasets, folders, strict=True)
@@ -94,7 +96,7 @@ def _score(
 def _is_model(path: Path) -> bool:
     """A checkpoint is a zip archive, whatever its name."""
     if path.is_dir() or path.suffix == ".ckpt":
-        return True
+        return not is_saved_dataset(path)
     if not (path.is_file() and zipfile.is_zipfile(path)):
         return False
     try:

@@ -14,6 +14,7 @@ from squadxl.data.corpus import tokenize, tokenize_cached
 from squadxl.data.examples import Example, Gold
 from squadxl.data.reading import read_dataset
 from squadxl.data.tokens import Tokenizer
+from squadxl.scoring.normalisation import clean_text
 from squadxl.scoring.official import overlap
 
 MILL = "山田は1854年に水車を建てた。佐藤はそれを1901年に売った。"
@@ -52,7 +53,7 @@ def test_character_tokens_are_slices_that_miss_no_letter(text):
     tokenizer = Tokenizer("ja")
     tokens = tokenizer([text])
     found = [list(tokenizer.words)[word] for word in tokens.words]
-    assert found == [normalize("NFC", text[start:end]) for start, end in tokens.offsets]
+    assert found == [normalize("NFC", clean_text(text[a:b])[0]) for a, b in tokens.offsets]
     covered = [at for start, end in tokens.offsets for at in range(start, end)]
     assert covered == sorted(set(covered))
     assert set(covered) >= {at for at, character in enumerate(text) if character.isalnum()}

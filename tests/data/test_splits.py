@@ -63,6 +63,9 @@ def test_a_changed_file_is_noticed(dev, changed):
 
 def test_a_problem_names_its_file_and_goes_with_its_question():
     write("b.json", 8, answer="Bo")
+    rows = json.loads(Path("b.json").read_text())
+    rows[::2] = [row | {"answer": "Ada"} for row in rows[::2]]  # or the file is refused as misread
+    Path("b.json").write_text(json.dumps(rows))
     splits = prepare(settings(TWO_FILES, "data.holdout=0.5")).splits
     for dataset, _, problems in splits.values():
         lost = [p for p in problems if p.kind == "answer not in the context"]

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow
 import pytest
 from support.building import words
 from support.running import assert_same_end, hydra_main, merged, output_of, read, refusal, train
@@ -256,3 +257,15 @@ def test_english_vectors_and_rules_are_refused_on_german(brief, files, capsys):
     tuned = ["init_from=base", "data.train=de.json", "data.language=de", "trainer.max_steps=1"]
     assert "+vectors.language=de" in refusal(capsys, train, "tuned", *tuned)
     train("tuned", *tuned, "+vectors.language=de")
+
+
+def test_a_saved_dataset_is_trained_on_and_evaluated(brief, capsys):
+    rows = [{"context": f"Ada has {n} hats.", "question": "Who?", "answer": "Ada"} for n in (1, 2)]
+    table = pyarrow.Table.from_pylist(rows)
+    Path("saved").mkdir()
+    with pyarrow.ipc.new_stream("saved/data.arrow", table.schema) as stream:
+        stream.write_table(table)
+    write("saved/dataset_info.json", {})
+    write("saved/state.json", {"_data_files": [{"filename": "data.arrow"}]})
+    run = train("run", *brief, "data.dev=saved")
+    assert output_of(capsys, evaluate, run, "saved") == pytest.approx(read(run / "metrics.json"))

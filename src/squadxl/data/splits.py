@@ -12,10 +12,10 @@ from squadxl.data.corpus import Corpus
 from squadxl.data.demo import demo_files
 from squadxl.data.duplicates import duplicate_groups, in_sketches
 from squadxl.data.examples import Dataset, Problem, contexts_of
-from squadxl.data.reading import read_dataset
+from squadxl.data.reading import read_dataset, read_datasets
 from squadxl.data.settings import UNLABELLED, DataSettings
 from squadxl.data.squad import published_test_file, squad_files
-from squadxl.data.text import content_digest, read_bytes
+from squadxl.data.text import content_digest, is_data, source_digest
 from squadxl.data.unlabelled import read_paragraphs, without_scored
 from squadxl.data.writers import squad_json
 from squadxl.errors import SquadxlError, note
@@ -36,13 +36,15 @@ def read_splits(data: DataSettings, seen: Sequence[str] = ()) -> dict[str, Datas
     given = data.files
     for name, paths in given.items():
         for path in paths:
-            if not path.is_file():
+            if not is_data(path):
                 key = name.replace("/", ".")
                 raise SquadxlError(f"data.{key}={path} is not a file. Check the path.")
+    labelled = {name: paths for name, paths in given.items() if name != UNLABELLED}
+    files = [path for paths in labelled.values() for path in paths]
+    read = dict(zip(files, read_datasets(files, data.columns), strict=True))
     splits = {
-        name: _join([read_dataset(path, data.columns).require_labels() for path in paths])
-        for name, paths in given.items()
-        if name != UNLABELLED
+        name: _join([read[path].require_labels() for path in paths])
+        for name, paths in labelled.items()
     }
     if data.holds_out:
         splits["train"], splits["dev"] = _hold_out(splits["train"], data, seen)
@@ -58,9 +60,9 @@ def read_splits(data: DataSettings, seen: Sequence[str] = ()) -> dict[str, Datas
 def file_digests(data: DataSettings) -> dict[str, str]:
     """The `sha256` that `read_splits` would give each split whose own files are at hand."""
     digests = {
-        name: _joint_digest([content_digest(read_bytes(path)) for path in paths])
+        name: _joint_digest(list(map(source_digest, paths)))
         for name, paths in data.files.items()
-        if all(path.is_file() for path in paths)
+        if all(map(is_data, paths))
     }
     if data.holds_out and "train" in digests:
         digests["train"] = _rest_digest(digests["train"], data.holdout)
