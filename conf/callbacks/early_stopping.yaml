@@ -2,6 +2,6 @@
 early_stopping:
   _target_: pytorch_lightning.callbacks.EarlyStopping
   monitor: dev/NLL
-  mode: min
-  patience: 3  # validations
+  mode: null  # follows the metric
+  patience: 2  # validations, of which a default run has four
   min_delta: 0.0

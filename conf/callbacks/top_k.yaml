@@ -2,7 +2,7 @@
 top_k:
   _target_: pytorch_lightning.callbacks.ModelCheckpoint
   monitor: dev/best_F1
-  mode: max
+  mode: null  # follows the metric
   save_top_k: 3
   filename: examples-{step}
   auto_insert_metric_name: false

@@ -87,7 +87,7 @@ def test_a_run_that_is_ended_early_is_finished_and_scored(fickle, capsys, overri
 
 
 def test_top_k_keeps_the_best_checkpoints_and_a_reader_opens_them(tiny):
-    top = ["callbacks=top_k", "callbacks.top_k.monitor=dev/NLL", "callbacks.top_k.mode=min"]
+    top = ["callbacks=top_k", "callbacks.top_k.monitor=dev/NLL"]
     run = train("run", *tiny, *top, "trainer.val_check_interval=2")
     best = sorted(read(run / "validations.json"), key=lambda each: each["nll"])[:3]
     paths = {run / f"checkpoints/top_k/examples-{each['examples']}.ckpt": each for each in best}

@@ -19,6 +19,7 @@ from squadxl.errors import SquadxlError, first_line
 from squadxl.factory import Factory
 from squadxl.placement import Placement
 from squadxl.runs.folder import RunFolder
+from squadxl.training.callbacks.monitoring import explaining_missing_tags, require_logged, set_mode
 from squadxl.training.callbacks.progress_bar import RunProgressBar
 from squadxl.training.checkpoint_io import SquadxlCheckpointIO
 from squadxl.training.datamodule import SquadDataModule
@@ -41,11 +42,14 @@ _BANNERS = re.compile(
 
 def build_callbacks(settings: Settings, run: RunFolder) -> list[Callback]:
     """The user's, and a progress bar unless one is among them."""
+    if tag := settings.optim.scheduler.get("monitor"):  # a callback may be what logs it
+        require_logged("optim.scheduler", str(tag), settings)
     built = []
     for name, node in settings.callbacks.items():
         if node is None:
             continue
         factory = Factory(node, f"callbacks.{name}")
+        set_mode(factory, settings, resuming=run.last.exists())
         callback = factory.offer(dirpath=str(run.last.parent / name))()
         if not isinstance(callback, Callback):
             raise SquadxlError(
@@ -57,7 +61,9 @@ def build_callbacks(settings: Settings, run: RunFolder) -> list[Callback]:
                 raise SquadxlError(f"callbacks.{name} cannot be used: {reason}.")
         built.append(callback)
     has_bar = any(isinstance(each, callbacks.ProgressBar) for each in built)
-    return built + [RunProgressBar()] * (settings.trainer.enable_progress_bar and not has_bar)
+    if settings.trainer.enable_progress_bar and not has_bar:
+        built.append(RunProgressBar())
+    return built
 
 
 def build_trainer(
@@ -110,7 +116,7 @@ def build_trainer(
 
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
-    """Without its banners, and its advice on what squadxl has chosen on purpose."""
+    """Without its banners, its advice on deliberate choices, or a missing tag's traceback."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return not _BANNERS.match(record.getMessage())
@@ -119,7 +125,7 @@ def quiet_lightning() -> Iterator[None]:
     for name in names:
         logging.getLogger(name).addFilter(is_news)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), explaining_missing_tags():
             warnings.filterwarnings("ignore", category=PossibleUserWarning)
             for advice in (
                 "LeafSpec",

@@ -1,1 +1,1 @@
-"""The Lightning callbacks that every run has."""
+"""The Lightning callbacks that every run has, and what a user's callbacks may monitor."""
