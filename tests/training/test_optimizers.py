@@ -6,8 +6,9 @@ from support.building import settings_of
 from support.running import curve, last, refusal, train
 from torch import nn
 
+from squadxl.errors import SquadxlError
 from squadxl.training.callbacks.ema import EMA
-from squadxl.training.optim import build_optimizer, build_scheduler
+from squadxl.training.optim import build_optimizer, build_scheduler, refuse_unused_overrides
 from squadxl.training.progress import Progress
 
 
@@ -137,6 +138,8 @@ def test_a_scheduler_steps_at_epochs_or_validations(fickle, scheduler):
     ("override", "said"),
     [
         ("+optim.lr_scale={embd.*:0.1}", "embd.* matches no parameter. Try 'embed.*'"),
+        ("+optim.lr_scale={*:0}", "freezes every parameter"),
+        ("+optim.lr_scale={*:0.5,embed.*:0}", "embed.* would do nothing"),
         ("+optim.optimizer.momentum=0.9", "optim.optimizer names no class"),
         ("optim.optimizer._target_=torch.optim.Adamm", "torch.optim.Adamm cannot be built"),
         ("optim.scheduler._target_=torch.optim.lr_scheduler.StepLR", "step_size"),
@@ -154,3 +157,39 @@ def test_rates_by_name_hold_under_a_scheduler_with_rates_of_its_own(fickle):
         assert torch.equal(weight, other["training"]["weights"][name]) == name.startswith("embed")
     groups = one["training"]["optimizer"]["param_groups"]
     assert {group["max_lr"] for group in groups} == {0.01, 0.005, 0}
+
+
+SGD = "optim.optimizer._target_=torch.optim.SGD"
+CYCLE = "optim.scheduler._target_=torch.optim.lr_scheduler.OneCycleLR"
+PLATEAU = "optim.scheduler._target_=torch.optim.lr_scheduler.ReduceLROnPlateau"
+
+
+def check_overrides(*overrides):
+    optim = settings_of(*overrides).optim
+    optimizer = build_optimizer(nn.Linear(16, 16), optim, "32-true")
+    scheduler = build_scheduler(optimizer, optim, 10)["scheduler"]
+    keys = [each.lstrip("+").partition("=")[0] for each in overrides]
+    refuse_unused_overrides(optim, optimizer, scheduler, keys)
+
+
+@pytest.mark.parametrize(
+    ("others", "unused"),
+    [
+        (["optim=adadelta"], "optim.betas=[0.8,0.9]"),
+        ([SGD], "optim.betas=[0.8,0.9]"),
+        ([SGD], "optim.algorithm=adamw"),
+        ([SGD, "+optim.optimizer.lr=0.1"], "optim.lr=0.5"),
+        (["optim.optimizer._target_=torch.optim.Rprop"], "optim.weight_decay=0.1"),
+        (["optim=adamw"], "+optim.split_gates=true"),
+        (["optim=muon"], "+optim.split_gates=true"),
+        ([CYCLE], "optim.warmup=10"),
+        ([CYCLE], "optim.schedule=cosine"),
+        ([CYCLE, "+optim.scheduler.max_lr=0.1"], "optim.lr=0.5"),
+        ([CYCLE], "+optim.scheduler.monitor=dev/F1"),
+        ([PLATEAU], "+optim.scheduler.interval=epoch"),
+    ],
+)
+def test_an_override_that_cannot_act_is_refused_and_a_presets_value_is_not(others, unused):
+    check_overrides(*others)
+    with pytest.raises(SquadxlError, match=f"{unused.lstrip('+').partition('=')[0]} would do"):
+        check_overrides(*others, unused)

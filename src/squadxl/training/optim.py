@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -15,6 +15,7 @@ from squadxl.errors import SquadxlError, first_few
 from squadxl.factory import Factory
 from squadxl.hardware import DTYPES
 from squadxl.ops.muon import Matrix, Rule, muon_update
+from squadxl.training.callbacks.monitoring import mode_of
 from squadxl.training.settings import OptimSettings
 
 _THINNEST_MATRIX = 16
@@ -126,12 +127,44 @@ def build_scheduler(optimizer: Optimizer, optim: OptimSettings, updates: int) ->
     factory.offer(max_lr=[group["lr"] for group in optimizer.param_groups])
     if isinstance(peak := factory.settings.get("max_lr"), int | float):
         factory.settings["max_lr"] = [peak * group["lr_scale"] for group in optimizer.param_groups]
-    if factory.target is ReduceLROnPlateau:
-        factory.offer(mode="min" if monitor.endswith(("NLL", "loss")) else "max")
+    if ReduceLROnPlateau in getattr(factory.target, "__mro__", ()):
+        factory.offer(mode=mode_of("optim.scheduler", str(monitor), node.get("mode")))
     scheduler = factory(optimizer)
     if not isinstance(scheduler, LRScheduler):
         raise SquadxlError("optim.scheduler._target_ must name a torch LRScheduler.")
     return {"scheduler": scheduler, "interval": interval, "monitor": monitor, "strict": False}
+
+
+def refuse_unused_overrides(
+    optim: OptimSettings, optimizer: Optimizer, scheduler: LRScheduler, overridden: Collection[str]
+) -> None:
+    """Refuse a key that the command sets and that cannot act. A preset's values may go unused."""
+    unused: dict[str, str] = {}
+    if _is_given(optim.optimizer):
+        unused["algorithm"] = "optim.optimizer replaces it"
+        unused["betas"] = "optim.optimizer takes its own, as +optim.optimizer.betas"
+        for key in ("lr", "weight_decay"):
+            if optim.optimizer.get(key) is not None:
+                unused[key] = f"optim.optimizer.{key} replaces it"
+        if "weight_decay" not in optimizer.defaults and optim.weight_decay:
+            unused["weight_decay"] = f"{type(optimizer).__name__} has no weight decay"
+    elif optim.algorithm == "adadelta" and optim.betas:
+        unused["betas"] = "Adadelta has no betas"
+    if optim.split_gates and not isinstance(optimizer, Muon):
+        unused["split_gates"] = "the optimiser is not Muon"
+    elif optim.split_gates and not any("blocks" in group for group in optimizer.param_groups):
+        unused["split_gates"] = "the model has no LSTM matrix for Muon"
+    if _is_given(optim.scheduler):
+        unused["warmup"] = unused["schedule"] = "optim.scheduler replaces it"
+        if optim.scheduler.get("max_lr") is not None and "max_lr" in optimizer.param_groups[0]:
+            unused["lr"] = "optim.scheduler.max_lr replaces it"
+        if isinstance(scheduler, ReduceLROnPlateau):
+            unused["scheduler.interval"] = "ReduceLROnPlateau steps at each validation"
+        else:
+            unused["scheduler.monitor"] = "only ReduceLROnPlateau watches a metric"
+    for key, reason in unused.items():
+        if f"optim.{key}" in overridden:
+            raise SquadxlError(f"optim.{key} would do nothing: {reason}. Leave it out.")
 
 
 def freeze(model: nn.Module, objective: nn.Module, optim: OptimSettings) -> None:
@@ -148,6 +181,28 @@ def _named_parameters(model: nn.Module, objective: nn.Module | None) -> dict[str
 
 def _lr_scale(name: str, optim: OptimSettings) -> float:
     return next((s for pattern, s in optim.lr_scale.items() if fnmatchcase(name, pattern)), 1.0)
+
+
+def _check_lr_scale(named: dict[str, nn.Parameter], optim: OptimSettings) -> None:
+    unclaimed = set(named)
+    for pattern in optim.lr_scale:
+        matched = {name for name in named if fnmatchcase(name, pattern)}
+        if not matched:
+            tops = dict.fromkeys(f"{name.partition('.')[0]}.*" for name in named)
+            raise SquadxlError(
+                f"optim.lr_scale: {pattern} matches no parameter. Try {first_few(tops, 10)}."
+            )
+        if not matched & unclaimed:
+            raise SquadxlError(
+                f"optim.lr_scale: {pattern} would do nothing, as earlier patterns match all its "
+                "parameters. Put it before them."
+            )
+        unclaimed -= matched
+    if optim.lr_scale and not any(_lr_scale(name, optim) for name in named):
+        raise SquadxlError(
+            "optim.lr_scale freezes every parameter. Name those to train first, as in "
+            "'+optim.lr_scale={point.*:1,*:0}'. To only score a model, use squadxl.evaluate."
+        )
 
 
 def _is_given(node: dict[str, Any]) -> bool:
@@ -172,12 +227,7 @@ def _groups(
     """By rate and by kind of weight. Those at the plain rate come first, as that one is logged."""
     named = _named_parameters(model, objective)
     modules = [*model.modules(), *(objective.modules() if objective is not None else ())]
-    for pattern in optim.lr_scale:
-        if not any(fnmatchcase(name, pattern) for name in named):
-            tops = dict.fromkeys(f"{name.partition('.')[0]}.*" for name in named)
-            raise SquadxlError(
-                f"optim.lr_scale: {pattern} matches no parameter. Try {first_few(tops, 10)}."
-            )
+    _check_lr_scale(named, optim)
     tables = {id(each.weight) for each in modules if isinstance(each, nn.Embedding)}
     lstms = [each for each in modules if isinstance(each, nn.LSTM) and not each.proj_size]
     gated = {id(weight) for lstm in lstms for weight in lstm.parameters() if optim.split_gates}
