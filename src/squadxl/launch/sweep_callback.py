@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Collection, Sequence
 from copy import deepcopy
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from squadxl.data.cache import digest
-from squadxl.errors import first_line, note
+from squadxl.errors import SquadxlError, first_line, note
 from squadxl.files import write_json
 from squadxl.launch.summary import Outcome, sweep_table
 from squadxl.runs.folder import runs_in
@@ -47,10 +48,8 @@ class SweepCallback(Callback):
                 "error: under torchrun each rank would run the whole sweep. "
                 "Use -m with trainer.devices=N, or with hydra/launcher=submitit_slurm."
             )
-        given = [override.partition("=")[0] for override in config.hydra.overrides.hydra]
-        key = "hydra.sweeper.max_failure_rate"
-        if OmegaConf.select(config, key) == 0 and key not in given:
-            OmegaConf.update(config, key, 1.0)  # Optuna's default ends a search at one failure
+        if "optuna" in config.hydra.sweeper._target_:
+            _set_up_optuna(config)
         if "joblib" in launcher:
             self._stop_workers_with_us()
         note(f"Sweep folder: {self.sweep}\nTo resume or retry, add hydra.sweep.dir={self.sweep}")
@@ -66,7 +65,10 @@ class SweepCallback(Callback):
             row |= outcome.row
         else:
             row["message"] = first_line(job_return._return_value)
-        write_json(self.outcomes / f"{config.hydra.job.num:06}.json", row)
+        try:
+            write_json(self.outcomes / f"{config.hydra.job.num:06}.json", row)
+        except SquadxlError as error:  # Hydra would only warn, and the sweep would exit with 0
+            raise SystemExit(f"error: {error}") from None
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         rows = [read_json(path) for path in sorted(self.outcomes.glob("*.json"))]
@@ -100,6 +102,31 @@ class SweepCallback(Callback):
 
 
 SweepWatch = SweepCallback  # its name in an earlier config.yaml
+
+
+def _set_up_optuna(config: DictConfig) -> None:
+    sweeper = config.hydra.sweeper
+    given = [each.lstrip("+").partition("=")[0] for each in config.hydra.overrides.hydra]
+    if sweeper.max_failure_rate == 0 and "hydra.sweeper.max_failure_rate" not in given:
+        sweeper.max_failure_rate = 1.0  # the default ends a search at one failure
+    if "hydra.sweeper.direction" in given and "minimize" in str(sweeper.direction):
+        raise SystemExit(
+            "error: each job returns its dev F1, so a search must maximize. "
+            "Leave out hydra.sweeper.direction."
+        )
+    sweeper.direction = "maximize"  # the default would search for the worst F1
+    in_database = sweeper.storage and not str(sweeper.storage).startswith("redis")
+    if in_database and _major_version("optuna") < 3 and _major_version("sqlalchemy") >= 2:
+        raise SystemExit(
+            "error: hydra.sweeper.storage cannot be used: the Optuna 2 that Hydra's sweeper needs "
+            "cannot open a database with SQLAlchemy 2.\n"
+            "Leave it out. A search resumes from its hydra.sweep.dir if it has a "
+            "hydra.sweeper.sampler.seed."
+        )
+
+
+def _major_version(package: str) -> int:
+    return int(version(package).partition(".")[0])
 
 
 def _pin_sweep_dir(config: DictConfig) -> Path:
