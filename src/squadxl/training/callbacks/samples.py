@@ -26,7 +26,6 @@ class Samples(Callback):
             if isinstance(logger, TensorBoardLogger):
                 text = "\n\n".join(samples)
                 logger.experiment.add_text("dev/samples", text, module.progress.examples)
-                logger.save()
 
 
 def _verbatim(lines: dict[str, str]) -> str:
