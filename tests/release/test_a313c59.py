@@ -57,7 +57,8 @@ def test_a_stored_model_gives_the_answers_and_scores_that_it_gave(stored, capsys
     assert_scores(scores, EXPECTED["metrics"].get(kind) or read("finished/metrics.json"))
 
 
-def test_evaluate_repeats_a_stored_evaluation_in_its_folder(capsys):
+def test_evaluate_repeats_a_stored_evaluation(capsys):
+    shutil.rmtree("evaluation")
     options = ["--device", "cpu", "--vectors", "vectors.txt"]
     output_of(capsys, evaluate, *COMMANDS["evaluate"], *options)
     assert_scores(read("evaluation/metrics.json"), read(STORED / "evaluation/metrics.json"))

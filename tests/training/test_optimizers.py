@@ -139,6 +139,7 @@ def test_a_scheduler_steps_at_epochs_or_validations(fickle, scheduler):
     [
         ("+optim.lr_scale={embd.*:0.1}", "embd.* matches no parameter. Try 'embed.*'"),
         ("+optim.lr_scale={*:0}", "freezes every parameter"),
+        ("+optim.split_gates=true", "optim.split_gates would do nothing"),
         ("+optim.lr_scale={*:0.5,embed.*:0}", "embed.* would do nothing"),
         ("+optim.optimizer.momentum=0.9", "optim.optimizer names no class"),
         ("optim.optimizer._target_=torch.optim.Adamm", "torch.optim.Adamm cannot be built"),

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-import threading
 from pathlib import Path
 
 import pytest
@@ -193,13 +192,11 @@ def test_a_full_disk_under_the_curves_is_explained_too(monkeypatch):
     def write(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(threading, "excepthook", lambda _: None)  # the writer's thread fails too
     logger = TensorBoardLogger(".", "id")
     logger.log_metrics({"train/NLL": 2.0}, 0)
     monkeypatch.setattr(RecordWriter, "write", write)
     with pytest.raises(SquadxlError, match="the disk is full"):
         logger.log_metrics({"train/NLL": 1.0}, 1)
-    logger.experiment.file_writer.event_writer._async_writer._worker.join()
 
 
 def test_a_run_is_never_overwritten(tiny, files, capsys):

@@ -29,7 +29,7 @@ from squadxl.runs.recipe import DEFAULTS_VERSION
 from squadxl.stopping import Stopped
 from squadxl.train import train
 from squadxl.training.inputs import Inputs, prepare
-from squadxl.training.optim import build_optimizer, build_scheduler
+from squadxl.training.optim import build_optimizer, build_scheduler, refuse_unused_overrides
 from squadxl.training.settings import Settings
 from squadxl.training.trainer import build_callbacks, quiet_lightning
 
@@ -42,7 +42,8 @@ def check(job: Job) -> tuple[Settings, Placement]:
     with _explaining_memory(settings), quiet_lightning():
         model = settings.architecture.build(settings.vectors.width)
         optimizer = build_optimizer(model, settings.optim, "32-true", settings.objective.build())
-        build_scheduler(optimizer, settings.optim, updates=1000)
+        scheduler = build_scheduler(optimizer, settings.optim, updates=1000)["scheduler"]
+        refuse_unused_overrides(settings.optim, optimizer, scheduler, job.overridden)
         build_callbacks(settings, job.run)
         settings.build_augmentations()
     logger_factories(settings.logger)
