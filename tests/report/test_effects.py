@@ -51,7 +51,26 @@ def test_correction_keeps_false_findings_to_one_table_in_twenty():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 
 
-@pytest.mark.parametrize(("first", "second"), [(4, 4), (-4, 4), (6, -3), (0, 3), (0, 0), (1, 1)])
+def test_swapping_two_effects_mirrors_the_interval_of_their_difference_in_size():
+    rng, counts = np.random.default_rng(0), np.full(150, 5)
+    for truths in rng.normal(0, 2, (200, 2)):
+        first, second = (simulate(rng, truth, 3, 1, 6, counts) for truth in truths)
+        low, high = SizeDifference(first, second).interval
+        assert SizeDifference(second, first).interval == pytest.approx((-high, -low))
+
+
+def test_the_difference_in_size_spans_just_what_the_sum_and_the_difference_allow():
+    counts, noise = np.full(20, 5), np.array([[-1.0], [0.0], [1.0]])
+    first, second = (Effect(by_seed * counts, counts) for by_seed in (1.5 + noise, 0.5 + noise / 2))
+    s, d = np.meshgrid(*(np.linspace(*first.plus(second, by).interval, 50) for by in (1, -1)))
+    sizes = abs(s + d) / 2 - abs(s - d) / 2
+    assert SizeDifference(first, second).interval == pytest.approx((sizes.min(), sizes.max()))
+    assert SizeDifference(second, first).interval == pytest.approx((-sizes.max(), -sizes.min()))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(4, 4), (-4, 4), (6, -3), (0, 3), (3, 0), (-3, 0.3), (0, 0), (1, 1)]
+)
 def test_the_difference_in_size_is_covered_whatever_the_signs(first, second):
     rng, counts, covered = np.random.default_rng(0), np.full(150, 5), 0
     for _ in range(500):

@@ -11,6 +11,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -158,9 +159,11 @@ class SizeDifference:
 
     @property
     def interval(self) -> tuple[float, float]:
-        # |a| - |b| = max(min(a + b, a - b), -max(a + b, a - b)), whatever the signs.
-        lows, highs = zip(*(each.interval for each in self._both), strict=True)
-        return max(min(lows), -max(highs)), max(min(highs), -max(lows))
+        # With s = a + b and d = a - b, |a| - |b| = sign(s * d) * min(|s|, |d|). Over the two
+        # intervals of s and d, that is least and greatest at their ends.
+        ends = product(*(each.interval for each in self._both))
+        sizes = [math.copysign(min(abs(s), abs(d)), s * d) for s, d in ends]
+        return min(sizes), max(sizes)
 
     @property
     def p_value(self) -> float:
