@@ -6,7 +6,7 @@ import json
 from experiments.recording import MEMORY_EDGES, MEMORY_SPEEDS
 from experiments.study import MEMORIES, SEGMENTS
 from experiments.study_tables import MARGIN, MEASURE, kept
-from squadxl.report.contrasts import contrast
+from squadxl.report.contrasts import against
 from squadxl.report.grouping import Setting
 from squadxl.report.measures import DEV_F1
 from squadxl.report.palette import COLOURS
@@ -29,15 +29,15 @@ def _speed(segment: int, memory: int) -> float:
 
 def memory() -> list[list[str]]:
     pairs = _pairs()
-    weights = [{remembers: 1, forgets: -1} for forgets, remembers in pairs.values()]
-    effects = [contrast(each, MEASURE) for each in weights]
+    compared = [(with_memory, without) for without, with_memory in pairs.values()]
+    effects = [against(*each, MEASURE) for each in compared]
     judgements = judge(effects, MARGIN, "better", "worse")
     header = ["Segment", "Forced F1: no memory", "Memory", "The memory's effect", "Verdict"]
     rows = [[*header, "Its effect on dev F1", "Examples/s: no memory", "Memory"]]
     for at, (segment, pair) in enumerate(pairs.items()):
         scores = [spread(each.scores(MEASURE), 1) for each in pair]
         judged = [with_interval(effects[at], MEASURE), judgements[at].verdict]
-        on_dev = with_interval(contrast(weights[at], DEV_F1), DEV_F1)
+        on_dev = with_interval(against(*compared[at], DEV_F1), DEV_F1)
         speeds = [f"{_speed(segment, each):.0f}" for each in MEMORIES]
         rows.append([str(segment), *scores, *judged, on_dev, *speeds])
     return rows

@@ -10,7 +10,7 @@ from experiments.pilot import RATE_JUDGED_ON, Pilot
 from experiments.recording import RESULTS, Job
 from experiments.study import JOBS, TEST_SET, WORD_CELLS
 from squadxl.report import compare_levers, lever_table, load_settings, pair_table, plots
-from squadxl.report.contrasts import contrast
+from squadxl.report.contrasts import against
 from squadxl.report.document import Table
 from squadxl.report.grouping import Setting, group_by
 from squadxl.report.levers import LeverComparison
@@ -84,7 +84,7 @@ def _scores(folders: dict[Cell, str]) -> _Rows:
 
 def _difference(cell: Cell, **reference: str) -> str:
     first, second = kept(cell.name) + kept(cell._replace(**reference).name)
-    return with_interval(contrast({first: 1, second: -1}, MEASURE), MEASURE)
+    return with_interval(against(first, second, MEASURE), MEASURE)
 
 
 def against_nothing() -> _Rows:

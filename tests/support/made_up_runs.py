@@ -1,5 +1,7 @@
 """Run folders with chosen effects, written by the real writers but without training."""
 
+import hashlib
+
 import numpy as np
 
 from squadxl.data.examples import Example, Gold
@@ -49,7 +51,7 @@ def evaluation_of(dataset, chance, rng, silent=False):
 
 def write_run(
     path, dev, chance, seed, model="bidaf", dropout="none", p=0.1, *,
-    config=None, choices=None, tests=None, train_file=None, silent=False, **data
+    config=None, choices=None, tests=None, train_file=None, silent=False, init_from=None, **data
 ):  # fmt: skip
     """`tests` maps a name to a data set and the chance of a right answer on it."""
     rng = np.random.default_rng([seed, *f"{model}{dropout}{p}{data}{config or ''}".encode()])
@@ -59,6 +61,10 @@ def write_run(
     for name, (dataset, its_chance) in (tests or {}).items():
         evaluation_of(dataset, its_chance, rng).write(path / "tests" / name)
         files[f"tests/{name}"] = dataset
+    if init_from:  # the folder of another run
+        config = {"init_from": str(init_from), **(config or {})}
+        choices = {"model": "inherited", "dropout": "inherited", **(choices or {})}
+        run.update_record(init_from=hashlib.sha256(str(init_from).encode()).hexdigest())
     kind = "No" if dropout == "none" else dropout.title()
     run.write_config(
         {

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from squadxl.errors import SquadxlError
 from squadxl.report.questions import Rows, read_questions
@@ -28,6 +28,14 @@ class Answers(NamedTuple):
     questions: str | None  # where their file was
 
 
+class _Source(NamedTuple):
+    scores: Scores
+    answers: Answers | None = None
+    model: Path | None = None  # the run, checkpoint or export that was scored
+    init_from: Path | None = None  # as the run's command gave it
+    started: str = ""  # when training last began, in ISO format
+
+
 @dataclass
 class Collection:
     runs: list[Scores] = field(default_factory=list)  # on the split that was asked for
@@ -43,14 +51,22 @@ def collect(
         raise SquadxlError(f"cluster={cluster} is not allowed: give {' or '.join(CLUSTERS)}.")
     collection, tests = Collection(), set[str]()
     first: dict[tuple[str, int | None, str], str] = {}
-    for path, name in _names(_find(places, gold)).items():
-        found = _read(path, name, split, gold)
+    named = _names(_find(places, gold))
+    read = [_read(path, name, split, gold) for path, name in named.items()]
+    _identify_bases([each for each in read if isinstance(each, _Source)])
+    scored = [each.scores for each in read if isinstance(each, _Source)]
+    wanted = {run.tests[folder].sha256 for run in scored if (folder := run.folder_of(split))}
+    for name, found in zip(named.values(), read, strict=True):
         if isinstance(found, LeftOut):
             collection.left_out.append(found)
             continue
-        original, answers = found
+        original, answers = found.scores, found.answers
         tests |= {each.removeprefix("tests/") for each in original.tests}
-        if (run := (original.by_article() if cluster == ARTICLE else original).on(split)) is None:
+        clustered = original.by_article() if cluster == ARTICLE else original
+        run = clustered.on(split)
+        if run is None and original.dev in wanted:  # its dev set is the others' test set
+            run = clustered.model_copy(update={"split": split})
+        if run is None:
             collection.left_out.append(LeftOut(name, "unscored", f"has no scores on {split}"))
         elif (same := (run.dev, run.seed, setting_key(run))) in first:
             reason = f"has the settings and seed of {first[same]}"
@@ -77,9 +93,49 @@ def collect(
     return collection
 
 
-def setting_key(run: Scores) -> str:
+def setting_key(run: Scores, without: str = "") -> str:
     """Equal for runs that differ only in their seed. 1 and 1.0 are one value."""
-    return repr(sorted((k, float(v) if type(v) is int else v) for k, v in run.settings.items()))
+    kept = (item for item in run.settings.items() if item[0] != without)
+    return repr(sorted((k, float(v) if type(v) is int else v) for k, v in kept))
+
+
+def _identify_bases(sources: Sequence[_Source]) -> None:
+    """Give each model that another was fine-tuned from the hash of its weights.
+
+    Only the fine-tuned run records that hash, so its base is found by the path in `init_from`.
+    """
+    for tuned in sources:
+        bases = [each for each in sources if each is not tuned and _began_from(tuned, each)]
+        if len({each.model.resolve() for each in bases if each.model}) == 1:
+            for base in bases:  # one model may have several evaluations
+                base.scores.weights = tuned.scores.init_from
+
+
+def _began_from(tuned: _Source, base: _Source) -> bool:
+    if base.model is None or tuned.init_from is None:
+        return False
+    if base.started > tuned.started:  # the folder has been trained again since
+        return False
+    if base.scores.parameters not in (None, tuned.scores.parameters):
+        return False
+    # Either path may be relative to a folder that was not recorded, so only their ends must agree.
+    ours, theirs = (_run_of(path).parts[::-1] for path in (tuned.init_from, base.model))
+    agreeing = [a == b for a, b in zip(ours, theirs, strict=False) if ".." not in (a, b)]
+    return bool(agreeing) and all(agreeing)
+
+
+def _run_of(model: Path) -> Path:
+    """A run's scores are those of its best checkpoint."""
+    return model.parents[1] if model.match("checkpoints/best.ckpt") else model
+
+
+def _source(
+    scores: Scores, answers: Answers, model: Path | None, run: dict[str, Any] | None
+) -> _Source:
+    if run is None:
+        return _Source(scores, answers, model)
+    given, started = run["config"].get("init_from"), run["record"]["starts"][-1].get("started", "")
+    return _Source(scores, answers, model, Path(given) if given else None, started)
 
 
 def _find(places: Sequence[Path], gold: GoldFile | None) -> list[Path]:
@@ -151,26 +207,28 @@ def _system_path(path: Path) -> Path:
     return path.parent if stem == "predictions" else path.parent / stem
 
 
-def _read(
-    path: Path, name: str, split: str, gold: GoldFile | None
-) -> tuple[Scores, Answers | None] | LeftOut:
+def _read(path: Path, name: str, split: str, gold: GoldFile | None) -> _Source | LeftOut:
     try:
         if gold and _is_predictions(path):
             rows = gold.score(path)
-            return system_scores(rows, name, gold), Answers(lambda: rows, None)
+            return _Source(system_scores(rows, name, gold), Answers(lambda: rows, None))
         if not path.is_dir():
-            return Scores.load(path).model_copy(update={"name": name}), None
+            return _Source(Scores.load(path).model_copy(update={"name": name}))
         if not (path / "run.json").exists():
             scores, origin = evaluation_scores(path, name, gold), read_origin(path)
-            file = origin["data"]["path"] if origin else None
-            return scores, Answers(partial(read_questions, path), file)
+            if origin is None:
+                return _Source(scores, Answers(partial(read_questions, path), None))
+            answers = Answers(partial(read_questions, path), origin["data"]["path"])
+            model = Path(origin["models"][0]) if len(origin["models"]) == 1 else None
+            return _source(scores, answers, model, origin["run"])
         run = RunFolder(path)
         if (status := run.status()) != "finished":
             return LeftOut(name, str(status), _as_text(str(run.record().get("message", ""))))
         scores = run_scores(run, name)
         folder = None if split == DEV else scores.folder_of(split)
         file = run.record()["data"][folder or DEV].get("path")
-        return scores, Answers(partial(read_questions, path / (folder or "")), file)
+        answers = Answers(partial(read_questions, path / (folder or "")), file)
+        return _source(scores, answers, path, {"record": run.record(), "config": run.config()})
     except SquadxlError as error:
         return LeftOut(name, "unreadable", _as_text(str(error)))
 

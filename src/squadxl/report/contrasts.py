@@ -1,6 +1,7 @@
 """Weighted sums of settings, and the two-by-two of dropout and architecture."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,9 @@ import numpy as np
 from squadxl.report.effects import Effect, SizeDifference
 from squadxl.report.grouping import Setting, group_by, is_dropout, is_model
 from squadxl.report.measures import COLUMNS, DEV_F1
+from squadxl.report.scores import Scores
 
 _NONE = "dropout=none"
-# For each effect of a Crossing: the first model without and with dropout, then the second.
-_WEIGHTS = ([-0.5, 0.5, -0.5, 0.5], [-0.5, -0.5, 0.5, 0.5], [1, -1, -1, 1])
 
 
 class Crossing(NamedTuple):
@@ -37,18 +37,26 @@ class Crossing(NamedTuple):
         return SizeDifference(self.dropout_effect, self.architecture_effect)
 
 
-def shared_seeds(settings: Iterable[Setting]) -> list[int]:
-    """A system pairs with any seed."""
-    seeds = [set(setting.runs) for setting in settings if not setting.is_system]
-    return sorted(set.intersection(*seeds)) if seeds else [0]
+def paired_runs(setting: Setting, reference: Setting) -> dict[int, tuple[Scores, Scores]]:
+    """By the seeds that both have. A system, or the base of a fine-tuning, pairs with any seed."""
+    ours, theirs = setting.fixed_run(reference), reference.fixed_run(setting)
+    seeds = [set(each.runs) for each, fixed in ((setting, ours), (reference, theirs)) if not fixed]
+    return {
+        seed: (ours or setting.runs[seed], theirs or reference.runs[seed])
+        for seed in (sorted(set.intersection(*seeds)) if seeds else [0])
+    }
 
 
-def contrast(
-    weights: Mapping[Setting, float], measure: str, seeds: Sequence[int] | None = None
+def shared_seeds(pairs: Iterable[tuple[Setting, Setting]]) -> list[int]:
+    return sorted(set.intersection(*(set(paired_runs(*pair)) for pair in pairs)))
+
+
+def mean_difference(
+    pairs: Sequence[tuple[Setting, Setting]], measure: str, seeds: Sequence[int] | None = None
 ) -> Effect | None:
     """By default on the seeds that all have. None if there is nothing to pair."""
-    seeds = shared_seeds(weights) if seeds is None else seeds
-    runs = [setting.run(seed) for setting in weights for seed in seeds]
+    seeds = shared_seeds(pairs) if seeds is None else seeds
+    runs = [run for pair in pairs for seed in seeds for run in paired_runs(*pair)[seed]]
     totals = [run.paragraphs[measure] for run in runs if measure in run.paragraphs]
     if not totals or len(totals) < len(runs) or not any(totals[0].counts):
         return None
@@ -56,19 +64,20 @@ def contrast(
         return None
     if measure == DEV_F1 and len({run.settings["data.dev"] for run in runs}) > 1:
         return None
-    sums = np.array([each.sums for each in totals]).reshape(len(weights), len(seeds), -1)
+    sums = np.array([each.sums for each in totals]).reshape(len(pairs), len(seeds), 2, -1)
+    settings = [setting for pair in pairs for setting in pair]
     return Effect(
-        (np.array(list(weights.values()))[:, None, None] * sums).sum(0),
+        (sums[:, :, 0] - sums[:, :, 1]).mean(0),
         np.array(totals[0].counts),
-        fixed=all(setting.is_system for setting in weights),
+        fixed=all(setting.is_system for setting in settings),
         abstaining=measure != DEV_F1
         and COLUMNS[measure].counts_abstaining
-        and all(setting.always_abstains for setting in weights),
+        and all(setting.always_abstains for setting in settings),
     )
 
 
 def against(setting: Setting, baseline: Setting | None, measure: str) -> Effect | None:
-    return contrast({setting: 1, baseline: -1}, measure) if baseline else None
+    return mean_difference([(setting, baseline)], measure) if baseline else None
 
 
 def is_context(key: str) -> bool:
@@ -83,9 +92,15 @@ def crossings(settings: Sequence[Setting], first_model: str, measure: str) -> It
         for dropout in dict.fromkeys(kind for _, kind in cell if kind != _NONE):
             models = [m for m in order if (m, _NONE) in cell and (m, dropout) in cell]
             for other in models[1:]:
-                four = [cell[m, kind] for m in (models[0], other) for kind in (_NONE, dropout)]
-                found = [contrast(dict(zip(four, w, strict=True)), measure) for w in _WEIGHTS]
-                if effects := [effect for effect in found if effect is not None]:
-                    pair = four[0].title(is_model), four[2].title(is_model)
-                    shared = four[0].title(is_context)
-                    yield Crossing(shared, four[1].title(is_dropout), pair, *effects)
+                a, a_with, b, b_with = (
+                    cell[m, kind] for m in (models[0], other) for kind in (_NONE, dropout)
+                )
+                kinds = [(a_with, a), (b_with, b)], [(b, a), (b_with, a_with)]
+                seeds = shared_seeds(kinds[0] + kinds[1])
+                of_dropout, of_model = (mean_difference(each, measure, seeds) for each in kinds)
+                half = mean_difference([(b_with, b), (a, a_with)], measure, seeds)
+                if of_dropout and of_model and half:
+                    names = a.title(is_context), a_with.title(is_dropout)
+                    pair = a.title(is_model), b.title(is_model)
+                    interaction = replace(half, sums=2 * half.sums)
+                    yield Crossing(*names, pair, of_dropout, of_model, interaction)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from squadxl.errors import SquadxlError
 from squadxl.report.grouping import SIZE, Setting, belongs_to, differing_keys, group_by
+from squadxl.report.scores import INIT_FROM
 from squadxl.runs.recipe import RENAMED
 
 _USUAL = ("model", "dropout", "augment")
@@ -31,7 +32,7 @@ class Design:
 
 def default_levers(settings: Sequence[Setting]) -> list[str]:
     """The config groups, and then the single keys, that tell the settings apart."""
-    named = [key for key in settings[0].named_by if key != SIZE]
+    named = [key for key in settings[0].named_by if key not in (SIZE, INIT_FROM)]
     levers: list[str] = []
 
     def count(levers: list[str]) -> int:
@@ -62,6 +63,8 @@ def check_levers(settings: Sequence[Setting], levers: Sequence[str]) -> list[str
 def find_design(settings: Sequence[Setting], levers: Sequence[str]) -> Design:
     """A key counts only where two settings would otherwise share a cell."""
     design = Design(list(levers))
+    if INIT_FROM in differing_keys(settings) and INIT_FROM not in levers:
+        design.held.append(INIT_FROM)  # a base is no larger data size of what was tuned from it
     own = [key for key in differing_keys(settings) if any(belongs_to(key, at) for at in levers)]
     for key in dict.fromkeys([*settings[0].named_by, *own]):
         cells = group_by(settings, lambda each: (each.shown(SIZE), design.cell(each))).values()

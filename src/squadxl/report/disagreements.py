@@ -10,7 +10,7 @@ from squadxl.data.reading import read_dataset
 from squadxl.errors import SquadxlError
 from squadxl.report.choices import Choices
 from squadxl.report.collection import Answers
-from squadxl.report.contrasts import shared_seeds
+from squadxl.report.contrasts import paired_runs
 from squadxl.report.document import Block, Heading, Passage, Table, Text
 from squadxl.report.grouping import Setting, group_by
 from squadxl.report.measures import MEASURES
@@ -23,8 +23,8 @@ _AROUND = 600  # characters of a long passage to each side of the answer
 def disagreements(
     pair: tuple[Setting, Setting], sources: Mapping[str, Answers], choices: Choices
 ) -> list[Block]:
-    seeds = shared_seeds(pair)
-    runs = [[each.first] if each.is_system else [*map(each.run, seeds)] for each in pair]
+    sides = zip(*paired_runs(*pair).values(), strict=True)
+    runs = [list({run.name: run for run in side}.values()) for side in sides]
     if any(run.name not in sources for side in runs for run in side):
         return [Text("Kept scores hold no answers. Give the run folders to see these questions.")]
     recorded = [sources[run.name].questions for side in runs for run in side]

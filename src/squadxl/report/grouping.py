@@ -1,5 +1,6 @@
 """Runs that differ only in their seed, each group named by the fewest keys that tell it apart."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +9,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from squadxl.report.collection import setting_key
-from squadxl.report.naming import AUGMENT, FILES, as_list, is_file_of, named_values, own_parts
-from squadxl.report.scores import SYSTEM, Scores
+from squadxl.report.naming import (
+    AUGMENT,
+    FILES,
+    as_list,
+    base_of,
+    is_file_of,
+    named_values,
+    own_parts,
+)
+from squadxl.report.scores import INIT_FROM, SYSTEM, Scores
 from squadxl.runs.recipe import RENAMED, is_under
 
 SIZE, RATE = "data.fraction", "dropout.p"
 # The study's own factors are named whenever they differ, even where another key implies them.
-_FACTORS = (SIZE, "embedding", "model", "dropout", RATE, AUGMENT)
+_FACTORS = (SIZE, "embedding", "model", INIT_FROM, "dropout", RATE, AUGMENT)
 _PLAIN = ("dropout=none", "augment=none", "objective=span")
 _ALWAYS_ABSTAINS = 99  # percent of questions
 _Item = TypeVar("_Item")
@@ -27,6 +36,7 @@ class Setting:
     named_by: tuple[str, ...]
     runs: dict[int, Scores]  # by seed; a system's one set of answers is under 0
     labels: Mapping[str, str] = field(default_factory=dict)  # "KEY=VALUE ...": what to show
+    bases: tuple[Scores, ...] = ()  # fine-tuning began from this one, or from one for each seed
 
     def overrides(self, keep: Callable[[str], bool] = lambda _: True) -> str:
         return " ".join(self._override(key) for key in self._keys(keep))
@@ -68,9 +78,14 @@ class Setting:
     def always_abstains(self) -> bool:
         return bool(self.scores("abstain_rate").mean() >= _ALWAYS_ABSTAINS)
 
-    def run(self, seed: int) -> Scores:
-        """A system gives the same answers beside every seed."""
-        return self.first if self.is_system else self.runs[seed]
+    def is_base_of(self, other: "Setting") -> bool:
+        return any(run is base for base in other.bases for run in self.runs.values())
+
+    def fixed_run(self, beside: "Setting") -> Scores | None:
+        """The one run that pairs with every seed of `beside`: a system, or their common base."""
+        if len(beside.bases) == 1 and self.is_base_of(beside):
+            return beside.bases[0]
+        return self.first if self.is_system else None
 
     def shown(self, key: str) -> str | None:
         return _shown(self.values, key)
@@ -83,7 +98,8 @@ class Setting:
         return np.array([run.metrics.get(measure) for run in self.runs.values()], float)
 
     def _keys(self, keep: Callable[[str], bool]) -> list[str]:
-        return [key for key in self.named_by if keep(key) and key in self.values]
+        keys = [key for key in self.named_by if keep(key) and key in self.values]
+        return [key for key in keys if key != INIT_FROM or self.values[key]]
 
     def _override(self, key: str) -> str:
         return f"{key}={show_value(self.values.get(key))}"
@@ -123,26 +139,62 @@ def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key,
 def group_seeds(runs: Sequence[Scores], labels: Mapping[str, str] | None = None) -> list[Setting]:
     """Systems come last, and take no part in the naming of runs."""
     labels, seeded = labels or {}, [run for run in runs if not run.is_system]
-    groups = list(group_by(sorted(seeded, key=lambda run: run.seed or 0), setting_key).values())
+    groups = _by_setting(sorted(seeded, key=lambda run: run.seed or 0), runs)
     # Scores files of format 1 do not name their files, but another seed's may.
-    values = named_values([max(group, key=lambda run: bool(run.files)) for group in groups])
+    firsts = [max(group.values(), key=lambda run: bool(run.files)) for group in groups]
+    values = named_values(firsts, runs)
+    for each, group in zip(values, groups, strict=True):
+        if len({run.init_from for run in group.values()}) > 1:
+            paths = [run.files.get(INIT_FROM, "") for run in group.values()]
+            each[INIT_FROM] = os.path.commonprefix(paths) + "*"  # noqa: RUF071
 
     def count(keys: list[str]) -> int:
         return len({tuple(_shown(each, key) for key in keys) for each in values})
 
     differing = _differing(values)
-    named_by = [key for key in _FACTORS if key in differing]
+    named = set(differing)
+    if any(base_of(run, runs) for run in seeded) or INIT_FROM in differing:
+        named |= {"model", INIT_FROM}  # a base goes by its model, and the others by their base
+    named_by = [key for key in _FACTORS if key in named]
     # Config groups come before single keys, since one name then stands for many.
     for key in sorted(differing, key=lambda key: ("." in key, not is_model(key), key)):
         if count([*named_by, key]) > count(named_by):
             named_by.append(key)
     settings = [
-        Setting(each, tuple(named_by), {run.seed or 0: run for run in group}, labels)
+        Setting(each, tuple(named_by), group, labels, _bases(group.values(), runs))
         for each, group in zip(values, groups, strict=True)
     ]
     settings.sort(key=lambda setting: [_rank(setting, key) for key in named_by])
     systems = [run for run in runs if run.is_system]
     return settings + [Setting(run.settings, (SYSTEM,), {0: run}, labels) for run in systems]
+
+
+def _by_setting(seeded: Sequence[Scores], runs: Sequence[Scores]) -> list[dict[int, Scores]]:
+    """Each setting's runs, by the seed that pairs them with other settings' runs.
+
+    Where several seeds of a base were each fine-tuned once, those runs are one setting, and each
+    goes by the seed of its base.
+    """
+
+    def key(run: Scores) -> tuple[str, str]:
+        base = base_of(run, runs)
+        if base is None or base.is_system or base.init_from:
+            return setting_key(run), ""
+        return setting_key(run, without=INIT_FROM), setting_key(base)
+
+    groups = []
+    for alike in group_by(seeded, key).values():
+        by_base = list(group_by(alike, lambda run: run.init_from).values())
+        if len(by_base) == len(alike) > 1:
+            seeds = [base.seed or 0 for base in _bases(alike, runs)]
+            groups.append(dict(zip(seeds, alike, strict=True)))
+        else:
+            groups += [{run.seed or 0: run for run in group} for group in by_base]
+    return groups
+
+
+def _bases(tuned: Iterable[Scores], runs: Sequence[Scores]) -> tuple[Scores, ...]:
+    return tuple({base.name: base for run in tuned if (base := base_of(run, runs))}.values())
 
 
 def trained(settings: Sequence[Setting]) -> list[Setting]:
@@ -165,7 +217,10 @@ def by_preference(settings: Sequence[Setting], wanted: Sequence[str]) -> list[Se
     def objections(setting: Setting) -> list[int]:
         added = [not setting.has([each]) for each in _PLAIN]
         lacks = sum(not setting.has([each]) for each in wanted)
-        return [lacks, setting.is_system, own_parts(setting.first), len(setting.runs) < 2, *added]
+        tuned = bool(setting.first.init_from)
+        is_base = not tuned and any(map(setting.is_base_of, settings))
+        own, one_seed = own_parts(setting.first), len(setting.runs) < 2
+        return [lacks, not is_base, setting.is_system, tuned, own, one_seed, *added]
 
     return sorted(settings, key=objections)
 
@@ -173,8 +228,16 @@ def by_preference(settings: Sequence[Setting], wanted: Sequence[str]) -> list[Se
 def choose_baselines(
     settings: Sequence[Setting], wanted: Sequence[str]
 ) -> dict[Setting, Setting | None]:
-    """Each setting's baseline, which has the wanted values and the setting's own data size."""
+    """Each setting's baseline. Unless one is asked for, a fine-tuned setting's is its base."""
+    baselines = _baselines_by_size(settings, wanted)
+    if not any(setting.has(wanted) for setting in settings if wanted):
+        baselines |= {each: base for each in settings for base in settings if base.is_base_of(each)}
+    return baselines
 
+
+def _baselines_by_size(
+    settings: Sequence[Setting], wanted: Sequence[str]
+) -> dict[Setting, Setting | None]:
     def sizeless(setting: Setting) -> str:
         return setting.overrides(lambda key: key != SIZE)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from squadxl.errors import SquadxlError
-from squadxl.report.contrasts import contrast, shared_seeds
+from squadxl.report.contrasts import mean_difference, shared_seeds
 from squadxl.report.design import Design, Level, check_levers, default_levers, find_design
 from squadxl.report.effects import Effect, SizeDifference
 from squadxl.report.grouping import SIZE, Setting, belongs_to, by_preference, group_by, trained
@@ -33,7 +33,7 @@ class LeverEffect:
     multiplier: Multiplier
 
     def on(self, measure: str, seeds: Sequence[int] | None = None) -> Effect | None:
-        return _mean_difference(self.matches, measure, self.seeds if seeds is None else seeds)
+        return mean_difference(self.matches, measure, self.seeds if seeds is None else seeds)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class _Sweep:
             (lever, matches, seeds, effect)
             for lever in self.design.levers
             for matches, seeds in map(_on_shared_seeds, self._matches(members, lever))
-            if (effect := _mean_difference(matches, self.measure, seeds))
+            if (effect := mean_difference(matches, self.measure, seeds))
         ]
         found.sort(key=lambda each: -abs(each[3].value))
         better = COLUMNS[self.measure].better
@@ -142,7 +142,7 @@ class _Sweep:
             if other != size and steps:
                 steps, shared = _on_shared_seeds(steps)
                 shared = [seed for seed in shared if seed in seeds]
-                if gap := _mean_difference(steps, self.measure, shared):
+                if gap := mean_difference(steps, self.measure, shared):
                     yield Gap(other / size, gap, shared)
 
     def _pairs(self, effects: list[LeverEffect]) -> list[Pair]:
@@ -161,7 +161,7 @@ class _Sweep:
 
 def _on_shared_seeds(matches: list[_Match]) -> tuple[list[_Match], list[int]]:
     """As many matches as share several seeds, so that one stray run does not cost the rest."""
-    seeds = [set(shared_seeds(match)) for match in matches]
+    seeds = [set(shared_seeds([match])) for match in matches]
 
     def having(wanted: set[int]) -> list[_Match]:
         return [match for match, own in zip(matches, seeds, strict=True) if wanted <= own]
@@ -170,12 +170,6 @@ def _on_shared_seeds(matches: list[_Match]) -> tuple[list[_Match], list[int]]:
     choices = [set.intersection(*seeds), set.intersection(*several), *seeds]
     best = max(choices, key=lambda each: (min(len(each), 2), len(having(each)), len(each)))
     return having(best), sorted(best)
-
-
-def _mean_difference(matches: list[_Match], measure: str, seeds: Sequence[int]) -> Effect | None:
-    share = 1 / len(matches)
-    weights = {one: share for one, _ in matches} | {other: -share for _, other in matches}
-    return contrast(weights, measure, seeds)
 
 
 def _name(level: Sequence[Setting], lever: str) -> str:

@@ -17,11 +17,15 @@ AUGMENT = "augment"
 FILES = ("data.train", "data.unlabelled", "init_from")  # known by content, and shown by name
 _NOT_SETTINGS = ("trainer", "experiment", "logger", AUGMENT)
 _SHORT_HASH = 6
+_INHERITED = "inherited"
 
 
-def named_values(runs: Sequence[Scores]) -> list[dict[str, Any]]:
+def named_values(runs: Sequence[Scores], among: Sequence[Scores]) -> list[dict[str, Any]]:
     """For each run: every key, and the option chosen from each config group."""
-    values = [_options(run) | run.settings | {AUGMENT: _augmentation(run)} for run in runs]
+    values = [_options(run, among) | run.settings | {AUGMENT: _augmentation(run)} for run in runs]
+    for each, run in zip(values, runs, strict=True):
+        if base := base_of(run, among):
+            each |= _section(base, "vectors")  # its own config only says "inherited"
     for key in FILES:
         names = _file_names(runs, key)
         for each in values:
@@ -45,7 +49,7 @@ def own_parts(run: Scores) -> int:
     """How many of its classes and config options did not come with squadxl."""
     classes = [value for key, value in run.settings.items() if key.endswith("._target_")]
     options = [pair for pair in run.choices.items() if not pair[0].startswith(_NOT_SETTINGS)]
-    own = [_stock(*pair) is None and pair[1] != "inherited" for pair in options]
+    own = [_stock(*pair) is None and pair[1] != _INHERITED for pair in options]
     return sum(map(_is_own, classes)) + sum(own)
 
 
@@ -56,8 +60,42 @@ def as_list(names: str | Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"[{','.join(names)}]"
 
 
-def _options(run: Scores) -> dict[str, str]:
-    chosen = {k: v for k, v in run.choices.items() if not k.startswith(_NOT_SETTINGS)}
+def base_of(run: Scores, runs: Sequence[Scores]) -> Scores | None:
+    """The model that a run was fine-tuned from, if it is among `runs`."""
+    bases = (each for each in runs if each.weights == run.init_from and each is not run)
+    return next(bases, None) if run.init_from else None
+
+
+def _choices(run: Scores, runs: Sequence[Scores]) -> dict[str, str]:
+    """With the base's option for each group that fine-tuning inherited."""
+    inherited = {group for group, option in run.choices.items() if option == _INHERITED}
+    chosen = {k: v for k, v in run.choices.items() if k.split("/")[0] not in inherited}
+    if base := base_of(run, runs):
+        theirs = _choices(base, runs)
+        chosen |= {k: v for k, v in theirs.items() if k.split("/")[0] in inherited}
+    for group in inherited & {"model", "embedding", "dropout"} - set(chosen):
+        stock = [path.stem for path in sorted((CONFIG_DIR / group).glob("*.yaml"))]
+        chosen[group] = _nearest_option(run, group, stock)
+    return chosen
+
+
+def _nearest_option(run: Scores, group: str, options: Sequence[str]) -> str:
+    """The option whose file leaves the fewest of the run's keys to be overridden."""
+
+    def overrides(option: str) -> tuple[bool, int]:
+        stock = {f"{group}.{key}": value for key, value in (_stock(group, option) or {}).items()}
+        keys = [key for key, value in _section(run, group).items() if stock.get(key) != value]
+        return f"{group}._target_" in keys, len(keys)
+
+    return min(options, key=overrides)
+
+
+def _section(run: Scores, group: str) -> dict[str, Any]:
+    return {key: value for key, value in run.settings.items() if key.startswith(f"{group}.")}
+
+
+def _options(run: Scores, runs: Sequence[Scores]) -> dict[str, str]:
+    chosen = {k: v for k, v in _choices(run, runs).items() if not k.startswith(_NOT_SETTINGS)}
     options = {group: _option(run, group, option) for group, option in chosen.items()}
     if "objective._target_" not in run.settings:
         options["objective"] = "span"
@@ -92,8 +130,14 @@ def _is_own(target: object) -> bool:
 
 @cache
 def _stock(group: str, option: str) -> dict[str, Any] | None:
-    path = _stock_files().get(f"{group}/{option}.yaml")
-    return None if path is None else yaml.safe_load(path.read_bytes()) or {}
+    """A stock option's keys, with those of the options that it builds on."""
+    if (path := _stock_files().get(f"{group}/{option}.yaml")) is None:
+        return None
+    own, merged = yaml.safe_load(path.read_bytes()) or {}, dict[str, Any]()
+    for parent in own.pop("defaults", []):
+        if isinstance(parent, str):
+            merged |= _stock(group, parent) or {}
+    return merged | own
 
 
 @cache

@@ -20,7 +20,7 @@ from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
 from squadxl.runs.recipe import RENAMED
 
 SUFFIX = ".scores.json"
-DEV, SYSTEM = "dev", "system"
+DEV, SYSTEM, INIT_FROM = "dev", "system", "init_from"
 HASH_SHOWN = 12
 CLUSTERS = PARAGRAPH, ARTICLE = "paragraph", "article"
 
@@ -102,6 +102,7 @@ class Scores(Results):
     settings: dict[str, Any]  # flat; files are known by their content
     files: dict[str, str] = {}  # the names of those files, by their key in `settings`
     choices: dict[str, str] = {}
+    weights: str | None = None  # their hash, where another run's `init_from` has told it
     split: str = DEV  # the questions that `metrics`, `paragraphs` and `slices` are of
     dev: str  # the hash of their file
     examples: int | None = None
@@ -114,6 +115,10 @@ class Scores(Results):
     @property
     def is_system(self) -> bool:
         return self.seed is None
+
+    @property
+    def init_from(self) -> str | None:
+        return self.settings.get(INIT_FROM)
 
     def folder_of(self, split: str) -> str | None:
         return next((each for each in (split, f"tests/{split}") if each in self.tests), None)

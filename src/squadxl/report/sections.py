@@ -14,6 +14,7 @@ from squadxl.report.grouping import (
     SIZE,
     by_preference,
     choose_baselines,
+    differing_keys,
     group_by,
     group_seeds,
     is_model,
@@ -44,7 +45,10 @@ class Report:
         if several:
             on_dev = all(each.split == DEV for each in self.comparisons)
             what = "dev sets" if on_dev else "files of questions"
-            yield Text(f"The runs have {len(self.comparisons)} {what}, which are never compared.")
+            yield Text(
+                f"The runs have {len(self.comparisons)} {what}, which are never compared. For one "
+                "table, score the models on one file with squadxl.evaluate --out."
+            )
         for number, comparison in enumerate(self.comparisons, 1):
             if several:
                 name = "Dev set" if comparison.split == DEV else f"On {comparison.split},"
@@ -102,7 +106,7 @@ class Comparison:
             blocks += self._levers(self.levers)
         if self.crossings:
             blocks += self._crossings()
-        elif not self.choices.levers and {"model", "dropout"} <= set(self.settings[0].named_by):
+        elif not self.choices.levers and {"model", "dropout"} <= set(differing_keys(self.trained)):
             blocks.append(
                 Text(
                     "Dropout is not set against architecture. That needs two models, each with "
@@ -146,8 +150,19 @@ class Comparison:
     def _effects(self) -> Iterator[Block]:
         names = dict.fromkeys(baseline.name for baseline in self.baselines.values() if baseline)
         yield Heading("Effects")
-        which = "the baseline" + " of its data size" * (len(names) > 1)
+        which = "its baseline" if len(names) > 1 else "the baseline"
         yield Text(f"Each setting minus {which}: {'; '.join(names)}.")
+        if any(len(each.bases) == 1 for each in self.settings):
+            yield Text(
+                "The model that a setting was fine-tuned from is paired with each of its seeds, "
+                "so the interval does not count how that model would vary if it were trained again."
+            )
+        apart = [each.name for each in self.trained if each.first.init_from and not each.bases]
+        if apart and any(not each.first.init_from for each in self.settings):
+            yield Text(
+                f"The base of {'; '.join(apart)} is not among these runs. To compare with it, "
+                "give it at the path that init_from named."
+            )
         yield Text(
             "Runs are paired by seed and by question. The 95% intervals count the seeds and the "
             f"sampling of {self.choices.cluster}s. The verdict is on {self.title}, corrected by "
