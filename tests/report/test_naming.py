@@ -7,6 +7,7 @@ from support.made_up_runs import write_dev, write_run
 from support.reports import printed, row, rows_of
 from support.running import refusal
 
+from experiments.recording import RESULTS
 from squadxl import report
 
 
@@ -87,6 +88,20 @@ def test_augmentations_are_named_as_they_are_given(dev, capsys):
     assert row(printed(capsys, "runs", "--keep", "kept"), "Scores", "augment=none")[1] == "2"
     assert names("kept") == names("runs") and baseline(capsys) == "augment=none"
     assert baseline(capsys, "--baseline", "augment=[cloze]") == "augment=cloze"
+
+
+def test_one_model_has_one_name_however_it_was_asked_for(dev):
+    verified = {"model": {"_target_": "squadxl.models.TransformerXL", "verifier": True}}
+    plain = {"model": {"_target_": "squadxl.models.TransformerXL"}}
+    write_run(Path("runs/plain"), dev, 0.5, 0, "txl_small", config=plain)
+    write_run(Path("runs/by_key"), dev, 0.5, 0, "txl_small", "locked", config=verified)
+    write_run(Path("runs/by_option"), dev, 0.5, 0, "txl_verified", config=verified)
+    assert [name.split()[0] for name in names("runs")] == [
+        "model=txl_small",
+        "model=txl_verified",
+        "model=txl_verified",
+    ]
+    assert names(RESULTS / "speedrun_distractor") == ["model=txl_verified"]
 
 
 def test_a_label_stands_for_one_key_or_several_and_must_name_something(dev, capsys):

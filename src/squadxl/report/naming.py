@@ -96,6 +96,12 @@ def _section(run: Scores, group: str) -> dict[str, Any]:
 
 def _options(run: Scores, runs: Sequence[Scores]) -> dict[str, str]:
     chosen = {k: v for k, v in _choices(run, runs).items() if not k.startswith(_NOT_SETTINGS)}
+    if _stock("model", chosen.get("model", "")) is not None:
+        # One model has one name, though a run may have reached it by overriding another option.
+        same = [each for each in runs if _section(each, "model") == _section(run, "model")]
+        given = {each.choices.get("model", "") for each in same} | {chosen["model"]}
+        stock = [option for option in sorted(given) if _stock("model", option) is not None]
+        chosen["model"] = _nearest_option(run, "model", stock)
     options = {group: _option(run, group, option) for group, option in chosen.items()}
     if "objective._target_" not in run.settings:
         options["objective"] = "span"
