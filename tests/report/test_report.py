@@ -297,6 +297,14 @@ def test_markup_stays_text_everywhere(dev, capsys):
     assert "$x^2$" in "".join(ElementTree.parse("out/curves.svg").getroot().itertext())
 
 
+def test_latex_tables_use_booktabs_and_give_the_parameter_count(dev, capsys):
+    write_run(Path("runs/a"), dev, 0.5, 0).update_record(parameters=886_706)
+    printed(capsys, "runs", "--out", "out")
+    latex = Path("out/report.md").read_text().split("```")[1]
+    assert re.findall(r"\\(\w+rule|hline)", latex) == ["toprule", "midrule", "bottomrule"]
+    assert re.search(r"& Parameters +\\\\.*& 886,706 +\\\\", latex, re.DOTALL)
+
+
 def test_one_validation_draws_no_learning_curve(dev, capsys):
     two_settings(dev)
     for path in Path("runs").glob("*/validations.json"):

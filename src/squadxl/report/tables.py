@@ -50,10 +50,13 @@ def score_table(settings: Sequence[Setting]) -> Table:
             "-" if setting.is_system else str(len(setting.runs)),
             *(spread(setting.scores(key), COLUMNS[key].digits) for key in keys),
             spread(np.array([run.seconds for run in setting.runs.values()], float) / 60, 1),
+            _parameters(setting),
         ]
         for setting in settings
     ]
-    return Table(["Setting", "Seeds", *(COLUMNS[key].title for key in keys), "Minutes"], rows)
+    return Table(
+        ["Setting", "Seeds", *(COLUMNS[key].title for key in keys), "Minutes", "Parameters"], rows
+    )
 
 
 def effect_table(baselines: Mapping[Setting, Setting | None], measure: str, margin: float) -> Table:
@@ -159,6 +162,12 @@ def slice_table(settings: Sequence[Setting], aspect: str, measure: str) -> Table
     rows = [[setting.name, *(cell(setting, kind) for kind in kinds)] for setting in settings]
     counts = ["Questions", *(f"{slices[kind].questions:,}" for kind in kinds)]
     return Table([aspect.capitalize(), *kinds], [counts, *rows])
+
+
+def _parameters(setting: Setting) -> str:
+    """The mean over seeds, which differ where a vocabulary comes from sampled paragraphs."""
+    mean = np.array([run.parameters for run in setting.runs.values()], float).mean()
+    return "-" if np.isnan(mean) else f"{mean:,.0f}"
 
 
 def _by_ranking(header: list[str], rows: list[list[str]]) -> Table:

@@ -34,8 +34,8 @@ def latex(table: Table) -> str:
         for row in (table.header, *table.rows)
     )
     columns = "l" + "r" * (len(table.header) - 1)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}"])
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
 def markdown(blocks: Sequence[Block]) -> str:
