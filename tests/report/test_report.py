@@ -356,6 +356,13 @@ def test_each_plot_is_a_pdf_too_with_no_type_3_font(written):
         assert pdf.startswith(b"%PDF") and b"/FontFile2" in pdf and b"/Type3" not in pdf
 
 
+def test_a_pdf_embeds_a_font_for_a_letter_that_the_default_one_lacks(dev, capsys):
+    two_settings(dev, seeds=[0])
+    printed(capsys, "runs", "--label", "model=txl", "\u306e", "--out", "out")  # STIX has this one
+    fonts = set(re.findall(rb"/BaseFont /\w+\+([\w-]+)", Path("out/effects.pdf").read_bytes()))
+    assert len(fonts) > 1 and not any(b"LastResort" in font for font in fonts)
+
+
 def test_a_label_is_in_every_plot_and_beside_the_keys_in_the_csv(written):
     for path in (*written.glob("*.svg"), written / "report.md"):
         assert "Transformer-XL" in path.read_text() and "txl" not in path.read_text(), path.name

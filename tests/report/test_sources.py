@@ -12,6 +12,8 @@ from support.running import output_of, read, refusal
 
 from squadxl import evaluate, report, score
 from squadxl.data.demo import generate
+from squadxl.data.examples import Example, Gold
+from squadxl.data.writers import write_squad
 from squadxl.report.scores import Scores
 
 
@@ -94,6 +96,18 @@ def test_a_system_is_paired_with_each_seed_of_a_run(runs, dev, capsys):
     output = printed(capsys, *given, "--baseline", "system=oracle", "--measure", "forced_f1")
     assert row(output, "Effects", "model=bidaf")[4] == "worse"
     assert row(output, "Effects", "system=mute")[4] == "predictions give no Forced F1"
+
+
+def test_chinese_predictions_are_not_scored_as_english(capsys):
+    context = "北京是中国的首都"
+    examples = [
+        Example(str(n), "哪里", context + "。" * n, (Gold("中国的首都", 3),)) for n in range(2)
+    ]
+    write_squad(Path("zh.json"), examples)
+    Path("theirs.json").write_text(json.dumps({each.id: "首都" for each in examples}))
+    given = ["theirs.json", "--dev", "zh.json"]
+    assert "--language" in refusal(capsys, report.main, given)
+    assert row(printed(capsys, *given, "--language", "zh"), "Scores", "system=theirs")[3] == "57.1"
 
 
 def test_evaluations_group_as_their_runs_do(run, capsys):

@@ -6,7 +6,6 @@ from typing import Any
 
 from squadxl.data.options import add_columns_option, add_language_option
 from squadxl.data.reading import read_and_report
-from squadxl.data.warnings import language_warnings
 from squadxl.errors import SquadxlError, note, plain_errors
 from squadxl.report.choices import Choices
 from squadxl.report.collection import collect
@@ -35,9 +34,6 @@ def main(arguments: list[str] | None = None) -> None:
         )
         gold = _gold(options)
         collection = collect(options.folders, options.split, gold, options.cluster)
-        if gold and any(run.is_system for run in collection.runs):
-            for warning in language_warnings(gold.dataset, gold.language):
-                note(warning)
         report = Report(collection, choices)
         print(terminal(list(report.blocks(details=False))[1:]))
         if not collection.runs:
@@ -111,4 +107,5 @@ def _parser() -> ArgumentParser:
     add("--keep", metavar="DIR", type=Path, help="save each run's scores here, with no data text")
     add_language_option(parser)
     add_columns_option(parser)
+    parser.set_defaults(language=None)
     return parser

@@ -52,6 +52,8 @@ def collect(
     collection, tests = Collection(), set[str]()
     first: dict[tuple[str, int | None, str], str] = {}
     named = _names(_find(places, gold))
+    if gold and any(map(_is_predictions, named)):
+        gold.check_language()
     read = [_read(path, name, split, gold) for path, name in named.items()]
     _identify_bases([each for each in read if isinstance(each, _Source)])
     scored = [each.scores for each in read if isinstance(each, _Source)]

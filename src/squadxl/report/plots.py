@@ -6,14 +6,18 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager, get_font
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
+from squadxl.errors import note
 from squadxl.report.contrasts import Crossing
 from squadxl.report.document import Plot, printable
 from squadxl.report.effects import Estimate
@@ -22,7 +26,7 @@ from squadxl.report.levers import LeverComparison
 from squadxl.report.measures import COLUMNS
 from squadxl.report.palette import Palette, Style
 
-_MOST_COLUMNS, _WRAP = 3, 48
+_MOST_COLUMNS, _WRAP, _DEFAULT_FONT = 3, 48, "DejaVu Sans"
 _Points = Sequence[tuple[float, np.ndarray]]  # each an x and the seeds' scores there
 
 
@@ -50,13 +54,33 @@ def drawing(
         )
         matplotlib.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
         matplotlib.rcParams["pdf.fonttype"] = 42  # publishers refuse Type 3 fonts
-        warnings.filterwarnings("ignore", "Glyph")  # in an SVG, the viewer's fonts draw the text
+        warnings.filterwarnings("ignore", "Glyph")  # _add_fonts says it once, with the remedy
         figure = Figure((width, height), layout="constrained")
         yield figure
+        _add_fonts(figure)
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
         if pdf is not None:
             figure.set_layout_engine("none")  # it has been laid out, which is most of the work
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Creator": None})
+
+
+def _add_fonts(figure: Figure) -> None:
+    """A PDF embeds its fonts, and the default one lacks Chinese, among other scripts."""
+    for text in figure.findobj(Text):
+        if not text.get_text().isascii():
+            families = {_font_with(each) for each in text.get_text() if not each.isascii()}
+            text.set_fontfamily([*text.get_fontfamily(), *sorted(families - {_DEFAULT_FONT})])
+
+
+@cache
+def _font_with(character: str) -> str:
+    fonts = sorted(fontManager.ttflist, key=lambda font: (font.name != _DEFAULT_FONT, font.name))
+    for font in fonts:
+        real = not font.name.startswith("Last Resort")  # that one draws a box for everything
+        if real and get_font(font.fname).get_char_index(ord(character)):
+            return font.name
+    note(f"warning: no font has {character}, so the PDFs show a box. Install one, such as Noto.")
+    return _DEFAULT_FONT
 
 
 def learning_curves(settings: Sequence[Setting], measure: str, palette: Palette) -> Plot | None:

@@ -13,7 +13,8 @@ from pydantic import ValidationError
 
 from squadxl.data.examples import Dataset
 from squadxl.data.predictions import read_predictions
-from squadxl.errors import first_line
+from squadxl.data.warnings import language_warnings
+from squadxl.errors import SquadxlError, first_line
 from squadxl.inference.answers import Answer, Prediction
 from squadxl.inference.evaluation import Evaluation
 from squadxl.languages import ENGLISH
@@ -35,7 +36,11 @@ class GoldFile:
     """The questions that predictions files are scored on."""
 
     dataset: Dataset
-    language: str = ENGLISH
+    given_language: str | None = None
+
+    @property
+    def language(self) -> str:
+        return self.given_language or ENGLISH
 
     def rows(self, texts: list[str]) -> Rows:
         answers = [Prediction(Answer(text, None, None, 1, 0, ()), None) for text in texts]
@@ -47,6 +52,14 @@ class GoldFile:
             row["forced_answer"] = row["answer"]
             row["forced_f1"] = row["f1"] if forced and row["answerable"] else None
         return rows
+
+    def check_language(self) -> None:
+        """English rules would count a whole Chinese phrase as one word, and give a wrong F1."""
+        if self.given_language is None and language_warnings(self.dataset, ENGLISH):
+            raise SquadxlError(
+                f"{self.dataset.path} is in a script without spaces between words. "
+                "Give its --language, such as zh, or en to score it as English."
+            )
 
     def score(self, path: Path) -> Rows:
         ids = [example.id for example in self.dataset.examples]
