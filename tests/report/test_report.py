@@ -297,6 +297,14 @@ def test_markup_stays_text_everywhere(dev, capsys):
     assert "$x^2$" in "".join(ElementTree.parse("out/curves.svg").getroot().itertext())
 
 
+def test_latex_tables_use_booktabs_and_give_the_parameter_count(dev, capsys):
+    write_run(Path("runs/a"), dev, 0.5, 0).update_record(parameters=886_706)
+    printed(capsys, "runs", "--out", "out")
+    latex = Path("out/report.md").read_text().split("```")[1]
+    assert re.findall(r"\\(\w+rule|hline)", latex) == ["toprule", "midrule", "bottomrule"]
+    assert re.search(r"& Parameters +\\\\.*& 886,706 +\\\\", latex, re.DOTALL)
+
+
 def test_one_validation_draws_no_learning_curve(dev, capsys):
     two_settings(dev)
     for path in Path("runs").glob("*/validations.json"):
@@ -346,6 +354,13 @@ def test_each_plot_is_a_pdf_too_with_no_type_3_font(written):
     for plot in plots:
         pdf = plot.with_suffix(".pdf").read_bytes()
         assert pdf.startswith(b"%PDF") and b"/FontFile2" in pdf and b"/Type3" not in pdf
+
+
+def test_a_pdf_embeds_a_font_for_a_letter_that_the_default_one_lacks(dev, capsys):
+    two_settings(dev, seeds=[0])
+    printed(capsys, "runs", "--label", "model=txl", "\u306e", "--out", "out")  # STIX has this one
+    fonts = set(re.findall(rb"/BaseFont /\w+\+([\w-]+)", Path("out/effects.pdf").read_bytes()))
+    assert len(fonts) > 1 and not any(b"LastResort" in font for font in fonts)
 
 
 def test_a_label_is_in_every_plot_and_beside_the_keys_in_the_csv(written):

@@ -107,4 +107,5 @@ def _parser() -> ArgumentParser:
     add("--keep", metavar="DIR", type=Path, help="save each run's scores here, with no data text")
     add_language_option(parser)
     add_columns_option(parser)
+    parser.set_defaults(language=None)
     return parser
