@@ -11,7 +11,7 @@ from functools import cache
 
 from experiments.design import CELLS, Cell
 from experiments.recording import RESULTS, Job, record_all
-from squadxl.report.scores import SUFFIX, Scores
+from squadxl.report.sources.scores import SUFFIX, Scores
 
 SEED = 0
 LEARNING_RATES = {"bidaf": (5e-3, 1e-2), "txl": (3e-3, 6e-3)}  # the default, and twice it

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from benchmarks.measuring import in_fresh_process, peak_matmul_throughput
 from squadxl.errors import note
 from squadxl.files import write_json
-from squadxl.report.scores import SUFFIX
-from squadxl.report.sources import run_scores
+from squadxl.report.sources.reading import run_scores
+from squadxl.report.sources.scores import SUFFIX
 from squadxl.runs.folder import RunFolder
 
 RESULTS = Path(__file__).parent / "results"

@@ -6,7 +6,7 @@ from statistics import fmean
 from experiments.recording import RESULTS, TIMING
 from experiments.speedrun import ABLATIONS, BATCH_SIZES, RECIPES
 from squadxl.report.measures import MEASURES
-from squadxl.report.scores import SUFFIX, Scores
+from squadxl.report.sources.scores import SUFFIX, Scores
 from squadxl.report.tables import spread
 
 _MODELS = {"TransformerXL": "Transformer-XL", "BiDAF": "BiDAF", "QANet": "QANet-XL"}

@@ -10,11 +10,11 @@ from experiments.pilot import RATE_JUDGED_ON, Pilot
 from experiments.recording import RESULTS, Job
 from experiments.study import JOBS, TEST_SET, WORD_CELLS
 from squadxl.report import compare_levers, lever_table, load_settings, pair_table, plots
-from squadxl.report.contrasts import against
-from squadxl.report.document import Table
-from squadxl.report.grouping import Setting, group_by
-from squadxl.report.levers import LeverComparison
-from squadxl.report.scores import DEV, PARAGRAPH, SUFFIX
+from squadxl.report.formats import Table
+from squadxl.report.sources.scores import DEV, SUFFIX
+from squadxl.report.sources.settings import Setting, group_by
+from squadxl.report.statistics.levers import LeverComparison
+from squadxl.report.statistics.pairing import difference
 from squadxl.report.tables import spread, with_interval
 
 MEASURE, MARGIN = "forced_f1", 1.5
@@ -50,7 +50,7 @@ def whole_seeds(jobs: Sequence[Job], results: Path) -> list[Path]:
 
 
 @cache
-def kept(*folders: str, split: str = TEST_SET, cluster: str = PARAGRAPH) -> list[Setting]:
+def kept(*folders: str, split: str = TEST_SET, cluster: str = "paragraph") -> list[Setting]:
     files = whole_seeds(JOBS, RESULTS)
     places = [f for name in folders for f in files if f.is_relative_to(RESULTS / "study" / name)]
     return load_settings(places, split, LABELS, cluster) if places else []
@@ -84,7 +84,7 @@ def _scores(folders: dict[Cell, str]) -> _Rows:
 
 def _difference(cell: Cell, **reference: str) -> str:
     first, second = kept(cell.name) + kept(cell._replace(**reference).name)
-    return with_interval(against(first, second, MEASURE), MEASURE)
+    return with_interval(difference(first, second, MEASURE), MEASURE)
 
 
 def against_nothing() -> _Rows:
@@ -168,4 +168,4 @@ TABLES = {
     "pilot_rates": pilot_rates,
     "pilot_lengths": pilot_lengths,
 }
-FIGURES = {"study": lambda: plots.lever_intervals(comparison(kept(*SIZES))).svg}
+FIGURES = {"study": lambda: plots.Plotter(MEASURE, MARGIN).levers(comparison(kept(*SIZES)))}

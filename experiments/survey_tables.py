@@ -6,12 +6,12 @@ from experiments import survey_pilot
 from experiments.recording import RESULTS
 from experiments.survey import ARMS, MAIN, MODELS
 from squadxl.report import load_settings
-from squadxl.report.contrasts import Crossing, crossings
-from squadxl.report.grouping import RATE, Setting
 from squadxl.report.measures import MEASURES
-from squadxl.report.scores import SUFFIX, Scores
-from squadxl.report.tables import crossing_table, spread
-from squadxl.report.verdicts import holm, verdict
+from squadxl.report.sources.scores import SUFFIX, Scores
+from squadxl.report.sources.settings import RATE, Setting
+from squadxl.report.statistics.pairing import TwoByTwo, two_by_twos
+from squadxl.report.statistics.verdicts import holm, verdict
+from squadxl.report.tables import spread, two_by_two_table
 
 PRIMARY = "forced_f1"
 _SHOWN = (PRIMARY, "f1", "nll")
@@ -49,7 +49,7 @@ def _dropout_of(setting: Setting) -> str:
     return kind if kind == "none" else f"{kind}-{setting.values[RATE]}"
 
 
-def _crossings(main: bool) -> list[Crossing]:
+def _comparisons(main: bool) -> list[TwoByTwo]:
     """The main comparisons, or all the others. Each family is corrected for its own count."""
     found = []
     for name, arm in ARMS.items():
@@ -57,16 +57,16 @@ def _crossings(main: bool) -> list[Crossing]:
             if main == (arm.is_main and dropout in MAIN):
                 four = [each for each in _settings(name) if _dropout_of(each) in ("none", dropout)]
                 found += [
-                    each._replace(dropout=dropout.replace("-", " "), context=f"{arm.title}:")
-                    for each in crossings(four, "model=bidaf_small", PRIMARY)
+                    each._replace(name=f"{arm.title}: {dropout.replace('-', ' ')}")
+                    for each in two_by_twos(four, "model=bidaf_small", PRIMARY)
                 ]
     return found
 
 
 def _effects(main: bool) -> list[list[str]]:
     """These runs' analysis was fixed before them, and has no test of equivalence."""
-    found = _crossings(main)
-    table = crossing_table(found, PRIMARY, MEASURES[PRIMARY].margin)
+    found = _comparisons(main)
+    table = two_by_two_table(found, PRIMARY, MEASURES[PRIMARY].margin)
     differences = [each.difference for each in found]
     corrected = holm([each.p_value for each in differences])
     for row, each, p_value in zip(table.rows, differences, corrected, strict=True):

@@ -6,8 +6,11 @@ python -m experiments.tables
 import re
 from pathlib import Path
 
+from tabulate import tabulate
+
 from experiments import memory_tables, speedrun_tables, study_tables, survey_tables
 from squadxl.files import write_bytes, write_text
+from squadxl.report import plots
 
 ROOT = Path(__file__).parents[1]
 TABLES = speedrun_tables.TABLES | study_tables.TABLES | memory_tables.TABLES | survey_tables.TABLES
@@ -18,8 +21,10 @@ _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 def with_tables(page: str) -> str:
     def fill(found: re.Match[str]) -> str:
         header, *rows = TABLES[found[2]]()
-        lines = [f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)]
-        return found[1] + "".join(lines) + found[3]
+        table = tabulate(rows, header, "github", disable_numparse=True, stralign=None)
+        # A rule of fixed width, so that a wider cell changes only its own line.
+        table = re.sub(r"(?<=\|)-+(?=\|)", " --- ", table)
+        return f"{found[1]}{table}\n{found[3]}"
 
     return _MARKED.sub(fill, page)
 
@@ -29,7 +34,9 @@ def main() -> None:
         if (filled := with_tables(page.read_text("utf-8"))) != page.read_text("utf-8"):
             write_text(page, filled)
     for name, draw in FIGURES.items():
-        write_bytes(ROOT / "docs" / "figures" / f"{name}.svg", draw())
+        with plots.style():
+            svg, _ = plots.save(draw())
+        write_bytes(ROOT / "docs" / "figures" / f"{name}.svg", svg)
 
 
 if __name__ == "__main__":

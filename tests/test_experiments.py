@@ -9,8 +9,8 @@ from experiments import recording, speedrun, study, survey, survey_pilot, tables
 from experiments.pilot import JOBS as PILOT_JOBS
 from squadxl.launch.config import compose_job
 from squadxl.layers import BiLSTM, RelativeAttention
-from squadxl.report.grouping import group_by
-from squadxl.report.scores import Scores
+from squadxl.report.sources.scores import Scores
+from squadxl.report.sources.settings import group_by
 from squadxl.runs.recipe import OLD_BEHAVIOUR
 from squadxl.runs.recipe import recipe as recipe_of
 

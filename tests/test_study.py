@@ -11,7 +11,7 @@ from experiments.recording import RESULTS
 from experiments.study_tables import whole_seeds
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example, Gold
-from squadxl.report.scores import Scores
+from squadxl.report.sources.scores import Scores
 
 CELL = Cell("2_percent", "txl", "standard")
 

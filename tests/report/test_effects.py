@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from support.reports import simulate
 
-from squadxl.report.effects import Effect, SizeDifference
-from squadxl.report.verdicts import holm, verdict
+from squadxl.report.statistics.effects import Effect, SizeDifference
+from squadxl.report.statistics.verdicts import holm, verdict
 
 TRIALS = 1500
 

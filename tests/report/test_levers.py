@@ -11,11 +11,11 @@ from support.reports import numbers, printed, simulate
 from support.running import refusal
 
 from squadxl import SquadxlError, report
-from squadxl.report.effects import Effect
-from squadxl.report.grouping import group_seeds
 from squadxl.report.measures import MEASURES
-from squadxl.report.multipliers import Gap, data_multiplier
-from squadxl.report.scores import Scores
+from squadxl.report.sources.scores import Scores
+from squadxl.report.sources.settings import group_seeds
+from squadxl.report.statistics.effects import Effect
+from squadxl.report.statistics.multipliers import Gap, data_multiplier
 
 PARAGRAPHS, LEVERS = 100, ["model", "dropout", "augment"]
 GAINS = {"bidaf": 0, "txl": -2, "none": 0, "discrete": 0, "standard": 2, "cloze": 8}

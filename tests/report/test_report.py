@@ -15,8 +15,8 @@ from support.running import hydra_main, read, refusal, snapshot
 
 from squadxl import report
 from squadxl.report.measures import MEASURES
-from squadxl.report.scores import Scores
-from squadxl.report.sources import run_scores
+from squadxl.report.sources.reading import run_scores
+from squadxl.report.sources.scores import Scores
 
 OPTIONS = ["--measure", "exact", "--label", "model=txl", "Transformer-XL"]
 
@@ -289,7 +289,7 @@ def test_markup_stays_text_everywhere(dev, capsys):
 
     parts = Path("out/report.md").read_text().split("```")
     prose, latex = "".join(parts[::2]), "".join(parts[1::2])
-    assert r"\textbar{} \$x\textasciicircum{}2\$ \textbackslash{}input\{f\} 5\% \&amp;" in latex
+    assert r"\textbar{} \$x\^{}2\$ \textbackslash{}input\{f\} 5\% \&amp;" in latex
     assert not re.search(r"<script|<img|\*\*b|(?<!\\)\[a|(?<!\\)\$|(?<!\\)://", prose)
 
     failed = rows_of("out/runs.csv")[-1]
@@ -302,7 +302,7 @@ def test_latex_tables_use_booktabs_and_give_the_parameter_count(dev, capsys):
     printed(capsys, "runs", "--out", "out")
     latex = Path("out/report.md").read_text().split("```")[1]
     assert re.findall(r"\\(\w+rule|hline)", latex) == ["toprule", "midrule", "bottomrule"]
-    assert re.search(r"& Parameters +\\\\.*& 886,706 +\\\\", latex, re.DOTALL)
+    assert re.search(r"& +Parameters +\\\\.*& +886,706 +\\\\", latex, re.DOTALL)
 
 
 def test_one_validation_draws_no_learning_curve(dev, capsys):

@@ -14,7 +14,7 @@ from squadxl import evaluate, report, score
 from squadxl.data.demo import generate
 from squadxl.data.examples import Example, Gold
 from squadxl.data.writers import write_squad
-from squadxl.report.scores import Scores
+from squadxl.report.sources.scores import Scores
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from support.reports import simulate
 
-from squadxl.report.effects import Effect, SizeDifference
-from squadxl.report.verdicts import judge
+from squadxl.report.statistics.effects import Effect, SizeDifference
+from squadxl.report.statistics.verdicts import judge
 
 MARGIN, COUNTS = 1.5, np.full(150, 60)
 
@@ -14,7 +14,7 @@ MARGIN, COUNTS = 1.5, np.full(150, 60)
 @pytest.fixture
 def no_advice(monkeypatch):
     """The search for a number of seeds is most of a judgement's time."""
-    monkeypatch.setattr("squadxl.report.effects._fewest_seeds", lambda *_: None)
+    monkeypatch.setattr("squadxl.report.statistics.effects._fewest_seeds", lambda *_: None)
 
 
 def share_equivalent(draw, trials):
@@ -91,7 +91,7 @@ def test_the_same_answers_are_equivalent_only_on_enough_paragraphs(paragraphs, e
 
 def test_the_seeds_to_settle_it_do_show_equivalence(monkeypatch):
     seeds = judge([of_seeds([-1.8, 0.2, 2.2])], MARGIN)[0].seeds_to_settle
-    monkeypatch.setattr("squadxl.report.effects._fewest_seeds", lambda *_: None)
+    monkeypatch.setattr("squadxl.report.statistics.effects._fewest_seeds", lambda *_: None)
     rng = np.random.default_rng(0)
     assert 0.74 < share_equivalent(lambda: of_seeds(rng.normal(0.2, 2, seeds)), 400) < 0.88
 

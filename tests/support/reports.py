@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from squadxl import report
-from squadxl.report.effects import Effect
+from squadxl.report.statistics.effects import Effect
 
 
 def printed(capsys, *arguments):

@@ -5,55 +5,43 @@ from pathlib import Path
 from typing import Any
 
 from squadxl.data.options import add_columns_option, add_language_option
-from squadxl.data.reading import read_and_report
 from squadxl.errors import SquadxlError, note, plain_errors
-from squadxl.report.choices import Choices
-from squadxl.report.collection import collect
-from squadxl.report.levers import margin_for
 from squadxl.report.measures import MEASURES
-from squadxl.report.output import keep_scores, write_report
-from squadxl.report.scores import CLUSTERS, DEV, PARAGRAPH
-from squadxl.report.sections import Report
-from squadxl.report.sources import GoldFile
-from squadxl.report.text_formats import terminal
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command, as in `main(["runs/sweep", "--out", "report"])`.
+
+    Args:
+        arguments: The command line after the program's name. By default, that of this process.
+    """
     options = _parser().parse_args(arguments)
     with plain_errors():
-        choices = Choices(
-            options.measure,
-            margin_for(options.measure, options.margin),
-            options.baseline,
-            options.compare,
-            options.levers,
-            dict(options.label),
-            options.dev,
-            options.columns,
-            options.cluster,
-        )
-        gold = _gold(options)
-        collection = collect(options.folders, options.split, gold, options.cluster)
-        report = Report(collection, choices)
-        print(terminal(list(report.blocks(details=False))[1:]))
-        if not collection.runs:
-            if all(each.status == "unreadable" for each in collection.left_out):
-                raise SquadxlError("None of these can be read. The table gives each one's reason.")
-            raise SquadxlError("None of these runs has finished. Resume them, or wait for them.")
-        if options.keep:
-            keep_scores(options.keep, collection.originals)
-        if options.out:
-            write_report(options.out, list(report.blocks(details=True)), collection, choices.labels)
-            note(f"\nWrote {options.out / 'report.html'}, with report.md and runs.csv beside it.")
+        _report(options)
 
 
-def _gold(options: Namespace) -> GoldFile | None:
-    if options.dev is None:
-        return None
-    if not options.dev.is_file():
-        raise SquadxlError(f"--dev {options.dev} is not a file. Check the path.")
-    dataset = read_and_report(options.dev, options.columns).require_labels()
-    return GoldFile(dataset, options.language)
+def _report(options: Namespace) -> None:
+    # Imported here, so that --help and typos answer at once.
+    from squadxl.report import formats, sections
+    from squadxl.report.sources.finding import collect, keep_scores
+    from squadxl.report.sources.reading import GoldFile
+    from squadxl.report.statistics.verdicts import margin_for
+
+    options.margin = margin_for(options.measure, options.margin)
+    options.labels = dict(options.label)
+    gold = GoldFile(options.dev, options.columns, options.language) if options.dev else None
+    found = collect(options.folders, options.split, gold, options.cluster)
+    report = sections.Report(found, options)
+    print(formats.terminal(report.blocks(details=False)))
+    if not found.runs:
+        if all(each.status == "unreadable" for each in found.left_out):
+            raise SquadxlError("None of these can be read. The table gives each one's reason.")
+        raise SquadxlError("None of these runs has finished. Resume them, or wait for them.")
+    if options.keep:
+        keep_scores(options.keep, found.originals)
+    if options.out:
+        formats.write_report(options.out, list(report.blocks(details=True)), report.csv_rows())
+        note(f"\nWrote {options.out / 'report.html'}, with report.md and runs.csv beside it.")
 
 
 def _parser() -> ArgumentParser:
@@ -67,7 +55,7 @@ def _parser() -> ArgumentParser:
         help="runs, sweeps, kept scores, the output of squadxl.evaluate, or predictions files",
     )
     add("--out", metavar="DIR", type=Path, help="write report.html, report.md and runs.csv here")
-    add("--split", metavar="NAME", default=DEV, help="dev (default), test or a named test set")
+    add("--split", metavar="NAME", default="dev", help="dev (default), test or a named test set")
     add("--measure", choices=MEASURES, default="f1", help="what is judged and plotted (default f1)")
     add(
         "--margin",
@@ -76,8 +64,8 @@ def _parser() -> ArgumentParser:
     )
     add(
         "--cluster",
-        choices=CLUSTERS,
-        default=PARAGRAPH,
+        choices=("paragraph", "article"),
+        default="paragraph",
         help="what the intervals count as sampled (default paragraph)",
     )
     add(

@@ -1,221 +1,255 @@
-"""The plots of a report, as SVG and PDF."""
+"""Step 3: the plots. To add one, write a function here and call it in `sections.py`."""
 
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import matplotlib
+import matplotlib.style
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager, get_font
-from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from squadxl.errors import note
-from squadxl.report.contrasts import Crossing
-from squadxl.report.document import Plot, printable
-from squadxl.report.effects import Estimate
-from squadxl.report.grouping import RATE, SIZE, Setting, belongs_to, group_by, is_dropout
-from squadxl.report.levers import LeverComparison
+from squadxl.report.formats import printable
 from squadxl.report.measures import COLUMNS
-from squadxl.report.palette import Palette, Style
+from squadxl.report.sources.settings import (
+    RATE,
+    SIZE,
+    KeyFilter,
+    Setting,
+    belongs_to,
+    group_by,
+    is_dropout,
+)
+from squadxl.report.statistics.effects import Effect
+from squadxl.report.statistics.levers import LeverComparison
 
-_MOST_COLUMNS, _WRAP, _DEFAULT_FONT = 3, 48, "DejaVu Sans"
 _Points = Sequence[tuple[float, np.ndarray]]  # each an x and the seeds' scores there
-
-
-class Line(NamedTuple):
-    name: str
-    style: Style
-    points: _Points
+_FONT = "DejaVu Sans"
+_STYLE = {
+    "text.parse_math": False,  # a "$" in a name stays one
+    "svg.hashsalt": "",  # the same data gives the same bytes
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.alpha": 0.3,
+    "legend.frameon": False,
+}
+_USUAL_COLOURS = {"dropout": "#0072b2", "model": "#d55e00", "augment": "#009e73"}
+_SPARE_COLOURS = ["#cc79a7", "#e69f00", "#56b4e9", "#8c564b"]
+_SEVERAL = "several levers"
+_MARKERS, _DASHES = "os^DvP*X", ["-", "--", ":", "-.", (0, (8, 2))]
 
 
 class Bar(NamedTuple):
+    """An effect with its interval."""
+
     name: str
     lever: str
-    estimate: Estimate
+    effect: Effect
+
+
+class Line(NamedTuple):
+    """Scores against some x."""
+
+    name: str
+    lever: str
+    points: _Points
+
+
+class Plotter:
+    """Draws the plots of one comparison, in which each lever keeps its colour.
+
+    A method returns None where the settings have nothing to show.
+    """
+
+    def __init__(self, measure: str, margin: float, baseline: Setting | None = None) -> None:
+        self.measure, self.margin, self.baseline = measure, margin, baseline
+        self.title = COLUMNS[measure].title
+        self._colours = _USUAL_COLOURS | {"": "#8a8a8a", _SEVERAL: "#4b2e83"}
+        self._lines_of: dict[str, list[str]] = {}  # their names, by lever
+
+    def levers(self, comparison: LeverComparison) -> Figure | None:
+        return self.intervals(
+            {
+                ranking.name: [
+                    Bar(f"{e.name} minus {e.reference}", e.lever, e.effect) for e in ranking.effects
+                ]
+                for ranking in comparison.rankings
+            }
+        )
+
+    def learning_curves(self, settings: Sequence[Setting]) -> Figure | None:
+        in_line, lines = _line_keys(settings), []
+        for each in settings:
+            steps = zip(*(run.curve for run in each.runs.values()), strict=False)
+            columns = [
+                np.array([(at.get("examples"), at.get(self.measure)) for at in step], float)
+                for step in steps
+            ]
+            points = [(column[:, 0].mean() / 1000, column[:, 1]) for column in columns]
+            lines.append(
+                (each.title(lambda key: not in_line(key)), self._line(each, in_line, points))
+            )
+        return self._lines(lines, "Thousands of examples seen", f"{self.title} on dev", bands=True)
+
+    def against_rate(self, settings: Sequence[Setting]) -> Figure | None:
+        def is_kind(key: str) -> bool:
+            return is_dropout(key) and key != RATE
+
+        lines = []
+        panels = group_by(settings, lambda each: each.title(lambda key: not is_dropout(key)))
+        for title, members in panels.items():
+            without = [each for each in members if each.values.get("dropout") == "none"]
+            rated = [each for each in members if isinstance(each.values.get(RATE), int | float)]
+            for name, kind in group_by(rated, lambda each: each.title(is_kind)).items():
+                points = [(s.values.get(RATE, 0), s.scores(self.measure)) for s in without + kind]
+                lines.append((title, Line(name, "dropout", points)))
+        return self._lines(lines, "Embedding dropout rate", self.title)
+
+    def against_size(self, settings: Sequence[Setting]) -> Figure | None:
+        in_line, lines = _line_keys(settings), []
+        for sizes in group_by(settings, lambda each: each.overrides(lambda k: k != SIZE)).values():
+            title = sizes[0].title(lambda key: key != SIZE and not in_line(key))
+            points = [(100 * each.values[SIZE], each.scores(self.measure)) for each in sizes]
+            lines.append((title, self._line(sizes[0], in_line, points)))
+        return self._lines(lines, "Percent of training paragraphs", self.title, log=True)
+
+    def intervals(self, panels: Mapping[str, Sequence[Bar]]) -> Figure | None:
+        """Panels lie one above the other, on one scale. The margin is shaded."""
+        rows, handles = [len(bars) for bars in panels.values()], {}
+        if not sum(rows):
+            return None
+        figure = Figure((9, 0.8 + 0.4 * len(rows) + 0.3 * sum(rows)), layout="constrained")
+        grid = figure.subplots(len(rows), sharex=True, squeeze=False, height_ratios=rows)[:, 0]
+        for axes, (title, bars) in zip(grid, panels.items(), strict=True):
+            for row, (_, lever, effect) in enumerate(bars):
+                axes.hlines(row, *effect.interval, self._colour(lever))
+                (handles[_label(lever)],) = axes.plot(effect.value, row, "o", c=self._colour(lever))
+            axes.axvline(0, color="grey", linewidth=0.8)
+            axes.axvspan(-self.margin, self.margin, color="grey", alpha=0.12, linewidth=0)
+            axes.set_yticks(range(len(bars)), [_label(bar.name, 64) for bar in bars])
+            axes.set_ylim(len(bars) - 0.5, -0.5)
+            axes.set_title(_label(title, 80), loc="left", fontweight="bold")
+            axes.grid(axis="x")
+        grid[-1].set_xlabel(f"Change in {self.title}, with its 95% interval")
+        figure.legend(handles.values(), handles, loc="outside upper right", ncols=5)
+        return figure
+
+    def _lines(
+        self,
+        lines: Sequence[tuple[str, Line]],
+        x: str,
+        y: str,
+        bands: bool = False,
+        log: bool = False,
+    ) -> Figure | None:
+        """Each line comes with the title of its panel. Bars or bands span the seeds."""
+        panels = group_by((each for each in lines if len(each[1].points) > 1), lambda each: each[0])
+        if not panels:
+            return None
+        columns = 2 if len(panels) == 4 else min(len(panels), 3)
+        rows, handles = math.ceil(len(panels) / columns), {}
+        figure = Figure(layout="constrained")
+        for place, (title, members) in enumerate(panels.items()):
+            shared = figure.axes[0] if place and (log or bands) else None
+            axes = figure.add_subplot(rows, columns, place + 1, sharey=shared)
+            for _, line in members:
+                xs, scores = zip(*sorted(line.points, key=lambda point: point[0]), strict=True)
+                lows, means, highs = np.array([(s.min(), s.mean(), s.max()) for s in scores]).T
+                style = self._style(line)
+                if bands:
+                    axes.fill_between(xs, lows, highs, color=style["c"], alpha=0.12, linewidth=0)
+                else:
+                    axes.vlines(xs, lows, highs, style["c"], linewidth=1, alpha=0.6)
+                (handles[line.name],) = axes.plot(xs, means, markersize=4, **style)
+            axes.set(xlabel=x, ylabel=y, title=_label(title))
+            axes.grid()
+            if log:
+                sizes = sorted({size for _, line in members for size, _ in line.points})
+                axes.set(xscale="log", xticks=sizes, xticklabels=[f"{size:g}" for size in sizes])
+                axes.minorticks_off()
+        if any(handles):
+            names = map(_label, handles)
+            figure.legend(
+                handles.values(), names, loc="outside lower center", ncols=2, handlelength=4
+            )
+        figure.set_size_inches(max(3.8 * columns, 7), 3 * rows + 0.2 * math.ceil(len(handles) / 2))
+        return figure
+
+    def _line(self, setting: Setting, keep: KeyFilter, points: _Points) -> Line:
+        return Line(
+            setting.title(keep), lever_between(setting, self.baseline or setting, keep), points
+        )
+
+    def _style(self, line: Line) -> dict[str, Any]:
+        """A lever's lines share its colour, and differ in marker and dashes."""
+        names = self._lines_of.setdefault(line.lever, [])
+        if line.name not in names:
+            names.append(line.name)
+        n = names.index(line.name)
+        marker, dashes = _MARKERS[n % len(_MARKERS)], _DASHES[n % len(_DASHES)]
+        return {"c": self._colour(line.lever), "marker": marker, "linestyle": dashes}
+
+    def _colour(self, lever: str) -> str:
+        spare = _SPARE_COLOURS[(len(self._colours) - 1) % len(_SPARE_COLOURS)]
+        return self._colours.setdefault(_lever_of(lever), spare)
+
+
+def lever_between(setting: Setting, baseline: Setting, keep: KeyFilter = bool) -> str:
+    """The lever in which the kept keys of two settings differ. Empty if there is none."""
+    if setting.is_system or baseline.is_system:
+        return "system"
+    keys = [k for k in setting.named_by if keep(k) and setting.shown(k) != baseline.shown(k)]
+    levers = set(map(_lever_of, keys))
+    return _SEVERAL if len(levers) > 1 else next(iter(levers), "")
 
 
 @contextmanager
-def drawing(
-    width: float, height: float, svg: io.BytesIO, pdf: io.BytesIO | None = None
-) -> Iterator[Figure]:
-    """The same data gives the same bytes, and a "$" in a name stays one."""
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(
-            {"text.parse_math": False, "svg.hashsalt": "", "svg.fonttype": "none", "font.size": 9}
-        )
-        matplotlib.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
-        matplotlib.rcParams["pdf.fonttype"] = 42  # publishers refuse Type 3 fonts
-        warnings.filterwarnings("ignore", "Glyph")  # _add_fonts says it once, with the remedy
-        figure = Figure((width, height), layout="constrained")
-        yield figure
-        _add_fonts(figure)
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-        if pdf is not None:
-            figure.set_layout_engine("none")  # it has been laid out, which is most of the work
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Creator": None})
+def style() -> Iterator[None]:
+    """Draw and save figures within this, so that a user's matplotlibrc changes nothing."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # _font_with says it once, with the remedy
+        yield
 
 
-def _add_fonts(figure: Figure) -> None:
-    """A PDF embeds its fonts, and the default one lacks Chinese, among other scripts."""
-    for text in figure.findobj(Text):
-        if not text.get_text().isascii():
-            families = {_font_with(each) for each in text.get_text() if not each.isascii()}
-            text.set_fontfamily([*text.get_fontfamily(), *sorted(families - {_DEFAULT_FONT})])
+def save(figure: Figure) -> tuple[bytes, bytes]:
+    """As SVG and as PDF."""
+    for text in figure.findobj(Text):  # a PDF embeds its fonts, and ours lacks Chinese, for one
+        if more := {_font_with(each) for each in text.get_text() if not each.isascii()} - {_FONT}:
+            text.set_fontfamily([*text.get_fontfamily(), *sorted(more)])
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    figure.set_layout_engine("none")  # it has been laid out, which is most of the work
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Creator": None})
+    return svg.getvalue(), pdf.getvalue()
 
 
 @cache
 def _font_with(character: str) -> str:
-    fonts = sorted(fontManager.ttflist, key=lambda font: (font.name != _DEFAULT_FONT, font.name))
-    for font in fonts:
+    for font in sorted(fontManager.ttflist, key=lambda font: (font.name != _FONT, font.name)):
         real = not font.name.startswith("Last Resort")  # that one draws a box for everything
         if real and get_font(font.fname).get_char_index(ord(character)):
             return font.name
     note(f"warning: no font has {character}, so the PDFs show a box. Install one, such as Noto.")
-    return _DEFAULT_FONT
+    return _FONT
 
 
-def learning_curves(settings: Sequence[Setting], measure: str, palette: Palette) -> Plot | None:
-    def points(setting: Setting) -> _Points:
-        steps = zip(*(run.curve for run in setting.runs.values()), strict=False)
-        columns = (
-            np.array([(at.get("examples"), at.get(measure)) for at in step], float)
-            for step in steps
-        )
-        return [(column[:, 0].mean() / 1000, column[:, 1]) for column in columns]
-
-    in_line = _line_keys(settings)
-    curves = [(each, drawn) for each in settings if len(drawn := points(each)) > 1]
-    panels: dict[str, list[Line]] = {}
-    for each, drawn in curves:
-        line = Line(each.title(in_line), palette.style(each, in_line), drawn)
-        panels.setdefault(each.title(lambda key: not in_line(key)), []).append(line)
-    return _lines(panels, "Thousands of examples seen", f"{_title(measure)} on dev", bars=False)
+def _lever_of(key: str) -> str:
+    return next((group for group in _USUAL_COLOURS if belongs_to(key, group)), key)
 
 
-def against_rate(settings: Sequence[Setting], measure: str, palette: Palette) -> Plot | None:
-    def is_kind(key: str) -> bool:
-        return is_dropout(key) and key != RATE
-
-    panels: dict[str, list[Line]] = {}
-    for title, members in group_by(
-        settings, lambda s: s.title(lambda k: not is_dropout(k))
-    ).items():
-        without = [each for each in members if each.values.get("dropout") == "none"]
-        rated = [each for each in members if isinstance(each.values.get(RATE), int | float)]
-        for line in group_by(rated, lambda each: each.overrides(is_kind)).values():
-            points = [(each.values.get(RATE, 0), each.scores(measure)) for each in without + line]
-            if len(points) > 1:
-                style = palette.style(line[0], is_kind)
-                if not line[0].overrides(is_kind):  # the rate alone was swept
-                    style = style._replace(colour=palette.colour("dropout"))
-                panels.setdefault(title, []).append(Line(line[0].title(is_kind), style, points))
-    return _lines(panels, "Embedding dropout rate", _title(measure))
-
-
-def against_size(settings: Sequence[Setting], measure: str, palette: Palette) -> Plot | None:
-    in_line, panels = _line_keys(settings), dict[str, list[Line]]()
-    for line in group_by(settings, lambda each: each.overrides(lambda key: key != SIZE)).values():
-        if len(line) > 1:
-            title = line[0].title(lambda key: key != SIZE and not in_line(key))
-            points = [(100 * each.values[SIZE], each.scores(measure)) for each in line]
-            drawn = Line(line[0].title(in_line), palette.style(line[0], in_line), points)
-            panels.setdefault(title, []).append(drawn)
-    return _lines(panels, "Percent of training paragraphs", _title(measure), log=True)
-
-
-def lever_intervals(comparison: LeverComparison, palette: Palette | None = None) -> Plot:
-    panels = {
-        ranking.name: [
-            Bar(f"{each.name} minus {each.reference}", each.lever, each.effect)
-            for each in ranking.effects
-        ]
-        for ranking in comparison.rankings
-    }
-    return intervals(panels, comparison.measure, palette, comparison.margin)
-
-
-def crossing_intervals(
-    crossings: Sequence[Crossing], measure: str, palette: Palette | None = None
-) -> Plot:
-    several_pairs = len({each.models for each in crossings}) > 1
-    pair = crossings[0].pair.replace("model=", "")
-    kinds = {
-        "dropout": ("dropout", [each.dropout_effect for each in crossings]),
-        "model": (
-            "architecture" + f" ({pair})" * (not several_pairs),
-            [each.architecture_effect for each in crossings],
-        ),
-    }
-    svg, pdf, palette = io.BytesIO(), io.BytesIO(), palette or Palette()
-    with drawing(9, 1.1 + 0.4 * len(crossings), svg, pdf) as figure:
-        axes = figure.subplots()
-        for (lever, (name, effects)), shift, mark in zip(kinds.items(), (-1, 1), "os", strict=True):
-            heights = np.arange(len(crossings)) + 0.15 * shift
-            _bars(axes, heights, effects, palette.colour(lever), mark).set_label(_label(name))
-        _name_rows(axes, [each.name(crossings) for each in crossings])
-        axes.set_xlabel(f"Change in {_title(measure)}, with its 95% interval")
-        figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    return Plot(svg.getvalue(), pdf.getvalue())
-
-
-def intervals(
-    panels: Mapping[str, Sequence[Bar]],
-    measure: str,
-    palette: Palette | None = None,
-    margin: float | None = None,
-) -> Plot:
-    """Panels lie one above the other, on one scale. The margin is shaded."""
-    svg, pdf, palette = io.BytesIO(), io.BytesIO(), palette or Palette()
-    rows = [len(bars) for bars in panels.values()]
-    with drawing(9, 0.8 + 0.4 * len(rows) + 0.3 * sum(rows), svg, pdf) as figure:
-        grid = figure.subplots(len(rows), sharex=True, squeeze=False, height_ratios=rows)[:, 0]
-        handles = {}
-        for axes, (title, bars) in zip(grid, panels.items(), strict=True):
-            for height, bar in enumerate(bars):
-                colour = palette.colour(bar.lever)
-                handles[bar.lever] = _bars(axes, [height], [bar.estimate], colour)
-            _name_rows(axes, [bar.name for bar in bars])
-            axes.set_title(_label(title, 80), fontsize=9, loc="left", fontweight="bold")
-            if margin:
-                axes.axvspan(-margin, margin, color="grey", alpha=0.12, linewidth=0)
-        grid[-1].set_xlabel(f"Change in {_title(measure)}, with its 95% interval")
-        names, columns = map(_label, handles), min(len(handles), 5)
-        figure.legend(
-            handles.values(), names, loc="outside upper right", ncols=columns, frameon=False
-        )
-    return Plot(svg.getvalue(), pdf.getvalue())
-
-
-def _bars(
-    axes: Axes,
-    heights: Sequence[float] | np.ndarray,
-    estimates: Sequence[Estimate],
-    colour: str,
-    mark: str = "o",
-) -> Line2D:
-    lows, highs = np.array([each.interval for each in estimates]).T
-    axes.hlines(heights, lows, highs, colour)
-    return axes.plot([each.value for each in estimates], heights, mark, color=colour)[0]
-
-
-def _name_rows(axes: Axes, names: Sequence[str]) -> None:
-    axes.axvline(0, color="grey", linewidth=0.8)
-    axes.set_yticks(range(len(names)), [_label(name, 64) for name in names])
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.grid(axis="x", alpha=0.3)
-
-
-def _line_keys(settings: Sequence[Setting]) -> Callable[[str], bool]:
-    """With dropout and augmentation as the lines, each model gets its own panel."""
+def _line_keys(settings: Sequence[Setting]) -> KeyFilter:
+    """The keys that tell a panel's lines apart: dropout and augmentation, or else all but size."""
 
     def regularises(key: str) -> bool:
         return is_dropout(key) or belongs_to(key, "augment")
@@ -224,52 +258,5 @@ def _line_keys(settings: Sequence[Setting]) -> Callable[[str], bool]:
     return regularises if apart else lambda key: key != SIZE
 
 
-def _lines(
-    panels: Mapping[str, Sequence[Line]], x: str, y: str, bars: bool = True, log: bool = False
-) -> Plot | None:
-    if not panels:
-        return None
-    names = {line.name for lines in panels.values() for line in lines}
-    columns = 2 if len(panels) == 4 else min(len(panels), _MOST_COLUMNS)
-    rows, svg, pdf = math.ceil(len(panels) / columns), io.BytesIO(), io.BytesIO()
-    height = 3 * rows + 0.2 * math.ceil(len(names) / 2)
-    with drawing(max(3.8 * columns, 7), height, svg, pdf) as figure:
-        handles = {}
-        for place, (title, lines) in enumerate(panels.items()):
-            shared = figure.axes[0] if place and (log or not bars) else None
-            axes = figure.add_subplot(rows, columns, place + 1, sharey=shared)
-            for line in lines:
-                handles[line.name] = _line(axes, line, bars)
-            axes.set(xlabel=x, ylabel=y)
-            axes.set_title(_label(title), fontsize=9)
-            axes.grid(alpha=0.3)
-            if log:
-                axes.set_xscale("log")
-                axes.minorticks_off()
-                sizes = sorted({size for line in lines for size, _ in line.points})
-                axes.set_xticks(sizes, [f"{size:g}" for size in sizes])
-        if any(names):
-            labels = map(_label, handles)
-            figure.legend(
-                handles.values(), labels, loc="outside lower center", ncols=2, frameon=False
-            )
-    return Plot(svg.getvalue(), pdf.getvalue())
-
-
-def _line(axes: Axes, line: Line, bars: bool) -> Line2D:
-    points, (colour, mark, dashes) = sorted(line.points, key=lambda point: point[0]), line.style
-    xs, means = [x for x, _ in points], [scores.mean() for _, scores in points]
-    lows, highs = ([end(scores) for _, scores in points] for end in (np.min, np.max))
-    if bars:
-        axes.vlines(xs, lows, highs, colour, linewidth=1, alpha=0.6)
-    else:
-        axes.fill_between(xs, lows, highs, color=colour, alpha=0.12, linewidth=0)
-    return axes.plot(xs, means, color=colour, linestyle=dashes, marker=mark, markersize=4)[0]
-
-
-def _title(measure: str) -> str:
-    return COLUMNS[measure].title
-
-
-def _label(text: str, width: int = _WRAP) -> str:
+def _label(text: str, width: int = 48) -> str:
     return textwrap.fill(printable(text), width, max_lines=3, placeholder=" ...")

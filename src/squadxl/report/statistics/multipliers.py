@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from squadxl.report.effects import ALPHA, Effect
+from squadxl.report.statistics.effects import ALPHA, Effect
 
 _LARGEST_EXPONENT = 700  # exp() overflows beyond it
 
@@ -28,6 +28,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Multiplier:
+    """How many times the training data would gain as much as an effect does."""
+
     value: float | None = None
     interval: tuple[float, float] | None = None  # 95%
     extrapolated: bool = False  # the value lies beyond the sizes that were run
@@ -41,7 +43,7 @@ def data_multiplier(
     gaps = [gap for gap in gaps if len(gap.seeds) >= min(len(seeds), 2)]
     if not gaps:
         return Multiplier(undefined="no other size has these settings and seeds")
-    gaps = [gap for gap in gaps if _is_sure(gap, better)]
+    gaps = [gap for gap in gaps if _more_data_helps(gap, better)]
     if not gaps:
         return Multiplier(undefined="more data is not shown to help")
     # The nearest size whose gap holds the effect; failing that, the furthest on its side.
@@ -51,7 +53,7 @@ def data_multiplier(
     gap = (holding or ahead[::-1] or gaps)[0]
 
     step = _on_seeds(gap, seeds)
-    shares = [effect.value / step.value, _end(effect, step, -1), _end(effect, step, 1)]
+    shares = [effect.value / step.value, *(_fieller_limit(effect, step, s) for s in (-1, 1))]
     # With few seeds, the noise of effect and gap can cancel by chance. So the interval is never
     # narrower than the effect's own would make it.
     shares += [end / step.value for end in effect.interval]
@@ -59,12 +61,12 @@ def data_multiplier(
     return Multiplier(value, (min(ends), max(ends)), extrapolated=not holding)
 
 
-def _is_sure(gap: Gap, better: int) -> bool:
+def _more_data_helps(gap: Gap, better: int) -> bool:
     return all(end * better * math.log(gap.ratio) > 0 for end in gap.effect.interval)
 
 
 def _on_seeds(gap: Gap, seeds: Sequence[int]) -> Effect:
-    """With a row for each of the effect's seeds, yet the same mean, and no surer of it."""
+    """The gap with a row for each of the effect's seeds: the same mean, and no smaller an error."""
     sums, counts, have, want = gap.effect.sums, gap.effect.counts, len(gap.seeds), len(seeds)
     if have == want:
         return gap.effect
@@ -79,7 +81,7 @@ def _on_seeds(gap: Gap, seeds: Sequence[int]) -> Effect:
     return Effect(rows, counts)
 
 
-def _end(effect: Effect, gap: Effect, side: int) -> float:
+def _fieller_limit(effect: Effect, gap: Effect, side: int) -> float:
     share = effect.value / gap.value
 
     def outside(distance: float) -> float:

@@ -1,12 +1,14 @@
 """What a report needs of one run. It holds no text of the data, so it can be kept and shared."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import ujson
 from pydantic import (
     BaseModel,
+    Field,
     NonNegativeInt,
     ValidationError,
     field_serializer,
@@ -16,13 +18,15 @@ from pydantic import (
 
 from squadxl.files import write_text
 from squadxl.report.measures import DEV_F1, MEASURES
+from squadxl.report.sources.migration import upgrade_scores
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
-from squadxl.runs.recipe import RENAMED
 
-SUFFIX = ".scores.json"
+SUFFIX, HASH_SHOWN = ".scores.json", 12
 DEV, SYSTEM, INIT_FROM = "dev", "system", "init_from"
-HASH_SHOWN = 12
-CLUSTERS = PARAGRAPH, ARTICLE = "paragraph", "article"
+Rows = list[dict[str, Any]]  # of a questions.jsonl
+# Each kind of question, by the largest count of words that it takes.
+ANSWER_KINDS = {"no answer": 0, "1 word": 1, "2 to 3": 3, "4 to 7": 7, "8 or more": np.inf}
+CONTEXT_KINDS = {"under 100 words": 99, "100 to 149": 149, "150 to 199": 199, "200 or more": np.inf}
 
 
 class Totals(BaseModel):
@@ -33,6 +37,8 @@ class Totals(BaseModel):
 
 
 class Slice(BaseModel):
+    """Each measure's mean over one kind of question."""
+
     questions: int
     means: dict[str, float | None]
 
@@ -42,8 +48,10 @@ class Results(BaseModel):
 
     metrics: dict[str, float | None]
     paragraphs: dict[str, Totals]  # by measure
-    articles: list[NonNegativeInt] = []  # each paragraph's; earlier releases did not record them
+    articles: list[NonNegativeInt] = []  # each paragraph's, if known
     slices: dict[str, dict[str, Slice]]  # by aspect, then by kind
+    read_answers: Callable[[], Rows] | None = Field(default=None, exclude=True)
+    questions_file: str | None = Field(default=None, exclude=True)
 
     @field_serializer("paragraphs")
     def _pack(self, paragraphs: dict[str, Totals]) -> dict[str, Any]:
@@ -93,15 +101,27 @@ class Results(BaseModel):
 
 
 class SplitResults(Results):
+    """The scores on a test set, with the hash of its file."""
+
     sha256: str
 
 
+class Lineage(NamedTuple):
+    """What links a fine-tuned run to its base. It holds paths, so it is never kept."""
+
+    model: Path | None = None  # the run, checkpoint or export that was scored
+    init_from: Path | None = None  # as the run's command gave it
+    started: str = ""  # when training last began, in ISO format
+
+
 class Scores(Results):
+    """A run, or a system: one fixed set of answers, which has no seed."""
+
     name: str
-    seed: int | None = None  # a system has none: it is one fixed set of answers
+    seed: int | None = None
     settings: dict[str, Any]  # flat; files are known by their content
     files: dict[str, str] = {}  # the names of those files, by their key in `settings`
-    choices: dict[str, str] = {}
+    choices: dict[str, str] = {}  # the option of each config group
     weights: str | None = None  # their hash, where another run's `init_from` has told it
     split: str = DEV  # the questions that `metrics`, `paragraphs` and `slices` are of
     dev: str  # the hash of their file
@@ -111,6 +131,7 @@ class Scores(Results):
     machine: dict[str, Any] = {}
     curve: list[dict[str, float | None]] = []  # always on dev
     tests: dict[str, SplitResults] = {}  # by folder: "test" or "tests/NAME"
+    lineage: Lineage = Field(default=Lineage(), exclude=True)
 
     @property
     def is_system(self) -> bool:
@@ -120,8 +141,13 @@ class Scores(Results):
     def init_from(self) -> str | None:
         return self.settings.get(INIT_FROM)
 
-    def folder_of(self, split: str) -> str | None:
-        return next((each for each in (split, f"tests/{split}") if each in self.tests), None)
+    def setting_key(self, without: str = "") -> str:
+        """Equal for runs that differ only in their seed. 1 and 1.0 are one value."""
+        kept = (item for item in self.settings.items() if item[0] != without)
+        return repr(sorted((k, float(v) if type(v) is int else v) for k, v in kept))
+
+    def test_set(self, split: str) -> SplitResults | None:
+        return self.tests.get(split) or self.tests.get(f"tests/{split}")
 
     def by_article(self) -> Self:
         tests = {folder: test.by_article() for folder, test in self.tests.items()}
@@ -131,40 +157,73 @@ class Scores(Results):
         """With a test set's scores in the place of dev's. None if the run has no such set."""
         if split == DEV or self.is_system or self.split != DEV:
             return self
-        if (folder := self.folder_of(split)) is None:
+        if (test := self.test_set(split)) is None:
             return None
-        test = self.tests[folder]
-        return self.model_copy(
-            update={
-                "split": folder.removeprefix("tests/"),
-                "dev": test.sha256,
-                # Dev chose the checkpoint, so here it is one more setting.
-                "settings": self.settings | {"data.dev": self.dev[:HASH_SHOWN]},
-                "metrics": test.metrics | {DEV_F1: self.metrics["f1"]},
-                "paragraphs": test.paragraphs | {DEV_F1: self.paragraphs["f1"]},
-                "articles": test.articles,
-                "slices": test.slices,
-                "tests": {},
-            }
-        )
+        changes = {key: getattr(test, key) for key in Results.model_fields} | {
+            "split": split.removeprefix("tests/"),
+            "dev": test.sha256,
+            # Dev chose the checkpoint, so here it is one more setting.
+            "settings": self.settings | {"data.dev": self.dev[:HASH_SHOWN]},
+            "metrics": test.metrics | {DEV_F1: self.metrics["f1"]},
+            "paragraphs": test.paragraphs | {DEV_F1: self.paragraphs["f1"]},
+            "tests": {},
+        }
+        return self.model_copy(update=changes)
 
     @classmethod
     def load(cls, path: Path) -> "Scores":
+        stored = upgrade_scores(check_stamp(read_json(path), "scores", path))
         try:
-            scores = cls.model_validate(check_stamp(read_json(path), "scores", path))
+            return cls.model_validate(stored)
         except ValidationError as error:
             raise damaged(path, first_fault(error)) from error
-        scores.settings = {RENAMED.get(key, key): value for key, value in scores.settings.items()}
-        return scores
 
     def save(self, path: Path) -> None:
+        """One field a line, and the long ones last, so that the file can be read in a diff."""
         fields = self.model_dump()
-        long = {key: fields.pop(key) for key in (*Results.model_fields, "tests")}
+        long = {key: fields.pop(key) for key in (*Results.model_fields, "tests") if key in fields}
         lines = (f'"{k}":{ujson.dumps(v)}' for k, v in (stamp("scores") | fields | long).items())
         write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def first_fault(error: ValidationError) -> str:
+    """The first of pydantic's complaints, on one line."""
     fault = error.errors()[0]
-    place = ".".join(map(str, fault["loc"]))
-    return f"{place}: " * bool(place) + fault["msg"].removeprefix("Value error, ")
+    place, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message
+
+
+def summarise(rows: Rows) -> dict[str, Any]:
+    """The `paragraphs`, `articles` and `slices` of a `Results`, from its questions' rows."""
+    rows = [row | {"AvNA": bool(row["answer"]) == row["answerable"]} for row in rows]
+    paragraph = np.array([row["paragraph"] for row in rows])
+    # Where a measure does not apply to a question, its None becomes NaN.
+    values = {k: m.scale * np.array([row[k] for row in rows], float) for k, m in MEASURES.items()}
+    totals = {
+        key: Totals(
+            sums=np.bincount(paragraph, np.nan_to_num(each)).round(2).tolist(),
+            counts=np.bincount(paragraph, ~np.isnan(each)).astype(int).tolist(),
+        )
+        for key, each in values.items()
+    }
+
+    def slice_of(inside: np.ndarray) -> Slice:
+        known = {key: each[inside & ~np.isnan(each)] for key, each in values.items()}
+        means = {key: round(float(v.mean()), 3) if len(v) else None for key, v in known.items()}
+        return Slice(questions=int(inside.sum()), means=means)
+
+    def binned(kinds: dict[str, Any], key: str) -> np.ndarray:
+        return np.array(list(kinds))[np.searchsorted([*kinds.values()], [row[key] for row in rows])]
+
+    aspects = {
+        "question word": np.array([row["question_word"] for row in rows]),
+        "answer length": binned(ANSWER_KINDS, "answer_words"),
+        "context length": binned(CONTEXT_KINDS, "context_words"),
+    }
+    slices = {
+        aspect: {kind: slice_of(kinds == kind) for kind in np.unique(kinds).tolist()}
+        for aspect, kinds in aspects.items()
+    }
+    firsts = np.unique(paragraph, return_index=True)[1]
+    articles = [rows[first]["article"] for first in firsts if "article" in rows[first]]
+    return {"paragraphs": totals, "articles": articles, "slices": slices}

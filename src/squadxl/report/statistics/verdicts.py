@@ -6,16 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from squadxl.report.effects import ALPHA, Estimate
+from squadxl.errors import SquadxlError
+from squadxl.report.measures import COLUMNS
+from squadxl.report.statistics.effects import ALPHA, Estimate
 
 
 class Judgement(NamedTuple):
+    """The verdict on one estimate."""
+
     verdict: str
     p_value: float  # that there is no difference, after Holm's correction
     different: bool
     equivalent: bool  # a small, sure difference is both
     seeds_to_settle: int | None  # None where it is settled, or no number of seeds would
     advice: str  # that number, or what is needed in its place
+
+
+def margin_for(measure: str, given: float | None) -> float:
+    """The margin of equivalence: the given one, checked, or the measure's default."""
+    if measure not in COLUMNS:
+        raise SquadxlError(f"There is no measure {measure}. Choose from: {', '.join(COLUMNS)}.")
+    if given is not None and not 0 < given < math.inf:
+        raise SquadxlError(f"The margin is {given}. Give a number above 0, such as 1.5.")
+    return COLUMNS[measure].margin if given is None else given
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -34,9 +47,9 @@ def judge(
     differing = holm([each.p_value for each in estimates])
     agreeing = holm([each.equivalence_p_value(margin) for each in estimates])
     # Holm's correction no longer counts the rows that have passed.
-    left = sum(p >= ALPHA for p in differing), sum(p >= ALPHA for p in agreeing)
+    open_rows = sum(p >= ALPHA for p in differing), sum(p >= ALPHA for p in agreeing)
     return [
-        _judge(*each, margin, left, (above, below))
+        _judge(*each, margin, open_rows, (above, below))
         for each in zip(estimates, differing, agreeing, strict=True)
     ]
 
@@ -45,7 +58,7 @@ def verdict(estimate: Estimate, corrected_p: float, above: str, below: str) -> s
     """On whether there is a difference, with no test of equivalence."""
     low, high = estimate.interval
     if low <= 0 <= high:
-        return "inconclusive" + "; seed noise is unknown" * lacks_seeds(estimate)
+        return "inconclusive; seed noise is unknown" if lacks_seeds(estimate) else "inconclusive"
     if lacks_seeds(estimate):
         return "seed noise is unknown"
     if corrected_p >= ALPHA:
@@ -54,6 +67,7 @@ def verdict(estimate: Estimate, corrected_p: float, above: str, below: str) -> s
 
 
 def lacks_seeds(estimate: Estimate) -> bool:
+    """Whether seed noise is there but cannot be estimated."""
     return estimate.seeds < 2 and not estimate.fixed
 
 
@@ -62,7 +76,7 @@ def _judge(
     p_value: float,
     equivalence_p: float,
     margin: float,
-    left: tuple[int, int],  # the rows not yet shown to differ, and to be equivalent
+    open_rows: tuple[int, int],  # those not yet shown to differ, and to be equivalent
     words: tuple[str, str],
 ) -> Judgement:
     if estimate.abstaining:
@@ -72,15 +86,15 @@ def _judge(
     # The 95% interval must agree, so a lone pair of one-sided tests is made at 2.5% each.
     inside = -margin < low and high < margin and not lacks_seeds(estimate)
     if inside and equivalence_p < ALPHA:
-        said = "equivalent" + f", slightly {said}" * different
+        said = f"equivalent, slightly {said}" if different else "equivalent"
         return Judgement(said, p_value, different, True, None, "")
     if different or lacks_seeds(estimate):
         return Judgement(said, p_value, different, False, None, "")
     seeds = None
     if not estimate.fixed and math.isfinite(high):
         ways = (
-            estimate.seeds_needed(ALPHA / max(left[0], 1)),
-            estimate.seeds_for_equivalence(margin, ALPHA / max(left[1], 2)),
+            estimate.seeds_needed(ALPHA / max(open_rows[0], 1)),
+            estimate.seeds_for_equivalence(margin, ALPHA / max(open_rows[1], 2)),
         )
         seeds = min(filter(None, ways), default=None)
     said = "inconclusive after correction" if inside else said

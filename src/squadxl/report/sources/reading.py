@@ -1,0 +1,183 @@
+"""The scores of a run folder, of `evaluate`'s output, and of another system's predictions."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ujson
+from pydantic import ValidationError
+
+from squadxl.data.predictions import read_predictions
+from squadxl.data.reading import read_and_report
+from squadxl.data.warnings import language_warnings
+from squadxl.errors import SquadxlError, first_line
+from squadxl.inference.answers import Answer, Prediction
+from squadxl.inference.evaluation import Evaluation
+from squadxl.languages import ENGLISH
+from squadxl.report.measures import MEASURES
+from squadxl.report.sources.migration import upgrade_scores
+from squadxl.report.sources.naming import FILES, as_list
+from squadxl.report.sources.scores import (
+    DEV,
+    HASH_SHOWN,
+    SYSTEM,
+    Lineage,
+    Rows,
+    Scores,
+    SplitResults,
+    first_fault,
+    summarise,
+)
+from squadxl.runs.folder import RunFolder
+from squadxl.runs.formats import damaged, read_json
+from squadxl.runs.origin import read_origin
+from squadxl.runs.recipe import recipe
+from squadxl.scoring.official import official_scores
+
+_EVALUATE_OPTIONS = ("threshold", "max_answer_tokens")  # in metrics.json only where given
+
+
+class GoldFile:
+    """The labelled questions of --dev, which predictions files are scored on."""
+
+    def __init__(self, path: Path, columns: Mapping[str, str], language: str | None) -> None:
+        if not path.is_file():
+            raise SquadxlError(f"--dev {path} is not a file. Check the path.")
+        self.dataset = read_and_report(path, columns).require_labels()
+        self.language, self._language_given = language or ENGLISH, language is not None
+
+    def check_language(self) -> None:
+        """English rules would count a whole Chinese phrase as one word, and give a wrong F1."""
+        if not self._language_given and language_warnings(self.dataset, ENGLISH):
+            raise SquadxlError(
+                f"{self.dataset.path} is in a script without spaces between words. "
+                "Give its --language, such as zh, or en to score it as English."
+            )
+
+    def rows(self, texts: list[str]) -> Rows:
+        """The questions.jsonl of a model that gave these answers."""
+        answers = [Prediction(Answer(text, None, None, 1, 0, ()), None) for text in texts]
+        evaluation = Evaluation(self.dataset.examples, dict(enumerate(answers)), self.language)
+        rows = [evaluation.row(index) for index in range(len(texts))]
+        # Nobody knows what a system would have said where it abstained.
+        forced = all(row["answer"] for row in rows if row["answerable"])
+        for row in rows:
+            row["forced_answer"] = row["answer"]
+            row["forced_f1"] = row["f1"] if forced and row["answerable"] else None
+        return rows
+
+    def identity(self) -> tuple[str, str, Rows]:
+        """The file's hash, its name, and rows that describe its questions."""
+        blank = self.rows([""] * len(self.dataset.examples))
+        return self.dataset.sha256, self.dataset.path.name, blank
+
+
+def run_scores(run: RunFolder, name: str) -> Scores:
+    """Of a finished run, on dev and on each of its test sets."""
+    with _reading(run.path):
+        record, kept = run.record(), ("examples", "seconds", "best_f1", *MEASURES)
+        tests = {
+            split: SplitResults(sha256=file["sha256"], **_results(run.path / split, file))
+            for split, file in record["data"].items()
+            if split.startswith("test") and (run.path / split).is_dir()
+        }
+        curve = [{key: at[key] for key in kept} for at in read_json(run.path / "validations.json")]
+        fields = _describe(run.path, record, run.config()) | _results(run.path, record["data"][DEV])
+        return Scores(name=name, curve=curve, tests=tests, **fields)
+
+
+def evaluation_scores(folder: Path, name: str, gold: GoldFile | None) -> Scores:
+    """The evaluation of a run has the run's settings and seed. Any other is a system."""
+    with _reading(folder):
+        origin = read_origin(folder)
+        fields = _results(folder, origin["data"] if origin else {})
+        fields |= {"name": name, "settings": {SYSTEM: name}}
+        if origin is None:
+            dev = gold.identity() if gold else None
+            return Scores(**upgrade_scores(fields, _read_questions(folder), dev))
+        model = Path(origin["models"][0]) if len(origin["models"]) == 1 else None
+        fields["lineage"], file = Lineage(model), origin["data"]
+        if run := origin["run"]:
+            fields |= _describe(model, run["record"], run["config"])
+            given = fields["metrics"]
+            fields["settings"] |= {key: given[key] for key in _EVALUATE_OPTIONS if key in given}
+            if file["sha256"] == fields["dev"]:
+                return Scores(**fields)
+            fields["settings"]["data.dev"] = fields["dev"][:HASH_SHOWN]  # as `Scores.on` has it
+        fields.update(dev=file["sha256"], split=Path(file["path"]).name)
+        return Scores(**fields)
+
+
+def system_scores(path: Path, name: str, gold: GoldFile) -> Scores:
+    """Of a predictions file, in any layout that `squadxl.score` reads."""
+    dataset = gold.dataset
+    texts = dataset.without_markers(read_predictions(path, [each.id for each in dataset.examples]))
+    rows, golds = gold.rows(texts), [each.golds for each in dataset.examples]
+    metrics: dict[str, float | None] = {**official_scores(texts, golds, gold.language)}
+    forced = any(row["forced_f1"] is not None for row in rows)
+    metrics["forced_f1"] = metrics["HasAns_f1"] if forced else None
+    metrics |= {"abstain_rate": 100 * texts.count("") / len(texts), "nll": None}
+    fields = summarise(rows)
+    fields.update(dev=dataset.sha256, split=dataset.path.name, read_answers=lambda: rows)
+    return Scores(name=name, settings={SYSTEM: name}, metrics=metrics, **fields)
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    """Report a missing or mistyped field as damage to this folder."""
+    try:
+        yield
+    except ValidationError as error:
+        raise damaged(folder, first_fault(error)) from error
+    except (OSError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise damaged(folder, f"{type(error).__name__}: {first_line(error)}") from error
+
+
+def _read_questions(folder: Path) -> Rows:
+    return [ujson.loads(line) for line in (folder / "questions.jsonl").read_bytes().splitlines()]
+
+
+def _results(folder: Path, file: dict[str, Any]) -> dict[str, Any]:
+    metrics, rows = read_json(folder / "metrics.json"), _read_questions(folder)
+    if metrics.get("total", len(rows)) != len(rows):
+        raise damaged(folder / "questions.jsonl", "questions are missing")
+    places = {"read_answers": partial(_read_questions, folder), "questions_file": file.get("path")}
+    return {"metrics": metrics, **summarise(rows), **places}
+
+
+def _describe(model: Path | None, record: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Scores` that come from run.json and config.yaml."""
+    given = recipe(config)
+    seed, start, base = given.pop("seed"), record["starts"][-1], given.get("init_from")
+    places = ("data.dev", "data.test", "data.bundle", "vectors.path")  # data.tests.NAME too
+    settings = {key: value for key, value in given.items() if not key.startswith(places)}
+    hashes = {
+        "data.train": record["data"]["train"]["sha256"],
+        "data.unlabelled": record["data"].get("unlabelled", {}).get("sha256"),
+        "vectors.fingerprint": record["vectors"]["fingerprint"],
+        "init_from": record.get("init_from"),
+    }
+    settings |= {key: digest[:HASH_SHOWN] for key, digest in hashes.items() if digest}
+    if teachers := record.get("teachers"):
+        settings["objective.teachers"] = "+".join(sorted(t[:HASH_SHOWN] for t in teachers))
+    settings["trainer.precision"] = "+".join(sorted({s["precision"] for s in record["starts"]}))
+    files = {key: given.get(key) for key in FILES}
+    files["data.train"] = files["data.train"] or record["data"]["train"].get("path")
+    return {
+        "seed": seed,
+        "settings": settings,
+        "files": {key: _portable(path) for key, path in files.items() if path},
+        "choices": {group: as_list(option) for group, option in record["choices"].items()},
+        "dev": record["data"][DEV]["sha256"],
+        "machine": start["hardware"] | {key: start[key] for key in ("processes", "commit")},
+        "lineage": Lineage(model, Path(base) if base else None, start.get("started", "")),
+        **{key: record[key] for key in ("examples", "seconds", "parameters")},
+    }
+
+
+def _portable(paths: str | list[str]) -> str:
+    """Scores are shared, so they do not say where one's files lie on the machine."""
+    places = map(Path, [paths] if isinstance(paths, str) else paths)
+    return as_list([each.name if each.is_absolute() else each.as_posix() for each in places])

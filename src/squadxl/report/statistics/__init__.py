@@ -1,0 +1,1 @@
+"""Step 2: pair the settings, and estimate and judge their differences."""
