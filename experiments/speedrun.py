@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from experiments.recording import Job, record_all
 
-FIRST_ROWS, NEW_WIKI = "vectors.center=first_rows", "+data.tests.new_wiki=null"
+NEW_WIKI = "+data.tests.new_wiki=null"
 FP32 = "trainer.precision=32-true"  # for runs that are compared across processors
 
 
@@ -31,9 +31,9 @@ RECIPES = {
     "speedrun": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}", timed=(1,)),
     "speedrun_distractor": Recipe((2, 3), f"{NEW_WIKI} {FP32}"),
     "best": Recipe((1,), f"{NEW_WIKI} {FP32}"),
-    "one_epoch": Recipe((1, 2, 3), FIRST_ROWS, timed=(1, 2)),
-    "speedrun_bidaf": Recipe((1, 2, 3), FIRST_ROWS, timed=(1,)),
-    "speedrun_qanet_xl": Recipe((1,), FIRST_ROWS),
+    "one_epoch": Recipe((1, 2, 3), timed=(1, 2)),
+    "speedrun_bidaf": Recipe((1, 2, 3), timed=(1,)),
+    "speedrun_qanet_xl": Recipe((1,)),
     "small_data": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}"),
     "small_data_bidaf": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}"),
 }

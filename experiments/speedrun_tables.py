@@ -4,7 +4,7 @@ import json
 from statistics import fmean
 
 from experiments.recording import RESULTS, TIMING
-from experiments.speedrun import ABLATIONS, BATCH_SIZES, RECIPES
+from experiments.speedrun import ABLATIONS, BATCH_SIZES, JOBS, RECIPES
 from squadxl.report.measures import MEASURES
 from squadxl.report.sources.scores import SUFFIX, Scores
 from squadxl.report.tables import spread
@@ -15,7 +15,11 @@ _TITLES = [measure.title for measure in MEASURES.values()]
 
 
 def runs_of(name: str) -> list[Scores]:
-    return [Scores.load(path) for path in sorted((RESULTS / name).glob(f"*{SUFFIX}"))]
+    """A run that is missing is an error."""
+    names = ["ensemble/speedrun"] if name == "ensemble" else sorted(job.name for job in JOBS)
+    return [
+        Scores.load(RESULTS / f"{each}{SUFFIX}") for each in names if each.startswith(f"{name}/")
+    ]
 
 
 def model_of(run: Scores) -> str:
@@ -33,10 +37,10 @@ def figures(runs: list[Scores], *keys: str) -> list[str]:
 def headline() -> list[list[str]]:
     rows = [["`experiment=`", "Model", "Training data", "Seeds", "Dev EM", "Dev F1"]]
     for name in _HEADLINES:
-        if runs := runs_of(name):
-            data = f"{runs[0].settings['data.fraction']:.0%}"
-            model = f"{model_of(runs[0])}, {runs[0].parameters / 1e6:.1f} M"
-            rows.append([f"`{name}`", model, data, str(len(runs)), *figures(runs, "exact", "f1")])
+        runs = runs_of(name)
+        data = f"{runs[0].settings['data.fraction']:.0%}"
+        model = f"{model_of(runs[0])}, {runs[0].parameters / 1e6:.1f} M"
+        rows.append([f"`{name}`", model, data, str(len(runs)), *figures(runs, "exact", "f1")])
     ensemble = figures(runs_of("ensemble"), "exact", "f1")
     rows.insert(2, ["", "those three as an ensemble", "100%", "", *ensemble])
     return rows
@@ -45,10 +49,10 @@ def headline() -> list[list[str]]:
 def recipes() -> list[list[str]]:
     rows = [["`experiment=`", "Seeds", "Parameters", *_TITLES, "Precision"]]
     for name in RECIPES:
-        if runs := runs_of(name):
-            (precision,) = {run.settings["trainer.precision"] for run in runs}
-            seeds, size = seeds_of(runs), runs[0].parameters / 1e6
-            rows.append([f"`{name}`", seeds, f"{size:.2f} M", *figures(runs, *MEASURES), precision])
+        runs = runs_of(name)
+        (precision,) = {run.settings["trainer.precision"] for run in runs}
+        seeds, size = seeds_of(runs), runs[0].parameters / 1e6
+        rows.append([f"`{name}`", seeds, f"{size:.2f} M", *figures(runs, *MEASURES), precision])
     rows.insert(
         2, ["those three as an ensemble", "", "", *figures(runs_of("ensemble"), *MEASURES), ""]
     )
@@ -86,10 +90,10 @@ def ablation() -> list[list[str]]:
     rows = [["Run", "Overrides", "F1", "Forced F1", "NLL", "Abstains, %"]]
     done = {run.name.removeprefix("ablation/"): run for run in runs_of("ablation")}
     for base in dict.fromkeys(each.base for each in ABLATIONS.values()):
-        if whole := runs_of(base):
-            rows.append(row(f"**`{base}`**, {len(whole)} seeds", "", whole))
+        whole = runs_of(base)
+        rows.append(row(f"**`{base}`**, {len(whole)} seeds", "", whole))
         for name, each in ABLATIONS.items():
-            if each.base == base and name in done:
+            if each.base == base:
                 rows.append(row(each.title, f"`{each.change}`", [done[name]]))
     return rows
 

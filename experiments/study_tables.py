@@ -1,13 +1,11 @@
-"""The tables and plots of the study and its pilot, from the seeds that are kept whole."""
+"""The tables and plots of the study and its pilot."""
 
-from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from statistics import median
 
 from experiments.design import CELLS, MODELS, SIZES, TREATMENTS, Cell
 from experiments.pilot import RATE_JUDGED_ON, Pilot
-from experiments.recording import RESULTS, Job
+from experiments.recording import RESULTS
 from experiments.study import JOBS, TEST_SET, WORD_CELLS
 from squadxl.report import compare_levers, lever_table, load_settings, pair_table, plots
 from squadxl.report.formats import Table
@@ -42,18 +40,12 @@ _ON_DEV = {
 _Rows = list[list[str]]
 
 
-def whole_seeds(jobs: Sequence[Job], results: Path) -> list[Path]:
-    """A seed counts once its size or arm has all its runs, so that every row has the same seeds."""
-    seeds = group_by(jobs, lambda job: (job.name.split("/")[1], job.overrides[-1]))
-    files = ([results / f"{job.name}{SUFFIX}" for job in each] for each in seeds.values())
-    return [path for paths in files if all(map(Path.exists, paths)) for path in paths]
-
-
 @cache
 def kept(*folders: str, split: str = TEST_SET, cluster: str = "paragraph") -> list[Setting]:
-    files = whole_seeds(JOBS, RESULTS)
-    places = [f for name in folders for f in files if f.is_relative_to(RESULTS / "study" / name)]
-    return load_settings(places, split, LABELS, cluster) if places else []
+    """The study's settings under these folders. A run that is missing is an error."""
+    starts = tuple(f"study/{folder}/" for folder in folders)
+    files = [RESULTS / f"{job.name}{SUFFIX}" for job in JOBS if job.name.startswith(starts)]
+    return load_settings(files, split, LABELS, cluster)
 
 
 def comparison(settings: list[Setting], measure: str = MEASURE) -> LeverComparison:

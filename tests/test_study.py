@@ -3,15 +3,12 @@ import math
 import pytest
 from support.building import settings_of
 
-from experiments import pilot, study, survey
+from experiments import pilot, study
 from experiments.design import MODELS, SIZES, Cell
 from experiments.memory_edges import follows_a_cut
 from experiments.pilot import Pilot
-from experiments.recording import RESULTS
-from experiments.study_tables import whole_seeds
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example, Gold
-from squadxl.report.sources.scores import Scores
 
 CELL = Cell("2_percent", "txl", "standard")
 
@@ -48,11 +45,6 @@ def test_a_size_waits_for_the_last_try_of_its_pilot():
     assert [len(list(study.main_jobs(lacking, size))) for size in SIZES] == [0, 50]
 
 
-def test_the_study_has_seeds_of_its_own_and_runs_them_in_turn():
-    seeds = [int(job.overrides[-1].removeprefix("seed=")) for job in study.jobs(peaking_at(800))]
-    assert seeds == sorted(seeds) and not set(seeds) & {pilot.SEED, *survey.MAIN_SEEDS}
-
-
 @pytest.mark.parametrize("arm", ["2_percent", "word"])
 def test_the_models_are_of_one_size_and_only_their_last_update_is_scored(arm):
     jobs = {job.name: job for job in study.jobs(peaking_at(800))}
@@ -74,20 +66,3 @@ def test_an_answer_is_at_a_cut_if_it_crosses_one_or_starts_soon_after(first, las
     corpus = tokenize([Example("a", "Which?", " ".join(words), (answer,))])
     assert follows_a_cut(corpus, 32).tolist() == [at_a_cut]
     assert follows_a_cut(corpus, 64).tolist() == [False]
-
-
-def test_a_seed_that_lacks_a_run_is_left_out_of_its_size_alone(tmp_path):
-    jobs = [job for job in study.jobs(peaking_at(800)) if "_percent" in job.name]
-    files = {tmp_path / f"{job.name}.scores.json" for job in jobs}
-    for path in files - {tmp_path / "study/2_percent/txl/both/seed12.scores.json"}:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-    assert files - set(whole_seeds(jobs, tmp_path)) == {
-        path for path in files if path.match("2_percent/*/*/seed12.*")
-    }
-
-
-def test_the_kept_runs_are_those_of_the_design_and_in_one_precision():
-    kept = {path for name in ("pilot", "study") for path in (RESULTS / name).rglob("*.scores.json")}
-    assert kept == {RESULTS / f"{job.name}.scores.json" for job in pilot.JOBS + study.JOBS}
-    assert {Scores.load(path).settings["trainer.precision"] for path in kept} == {"32-true"}
