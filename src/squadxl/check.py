@@ -30,7 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error("--max-answer-tokens must be 1 or more, or auto")
     with plain_errors(), guarded("check", [options.fixed] if options.fixed else [], [options.file]):
         dataset = read_dataset(options.file, options.columns)
-        language = chosen_language(options, dataset)
+        language = chosen_language(options.language, dataset)
         corpus = tokenize(dataset.examples, language)
         limit = fitting_answer_limit(corpus.labels) if asked == "auto" else int(asked)
         print_json(survey(dataset, corpus, language, limit))

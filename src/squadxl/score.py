@@ -37,7 +37,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     with plain_errors():
         dataset = read_and_report(options.gold, options.columns).require_labels()
-        language = chosen_language(options, dataset)
+        language = chosen_language(options.language, dataset)
         golds = {example.id: example.golds for example in dataset.examples}
         predicted = predictions_by_id(options.predictions, list(golds), options.only_predicted)
         ids, texts = list(predicted), dataset.without_markers(list(predicted.values()))

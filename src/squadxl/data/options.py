@@ -39,9 +39,9 @@ def add_language_option(parser: ArgumentParser) -> None:
     )
 
 
-def chosen_language(options: Namespace, dataset: Dataset) -> str:
+def chosen_language(given: str | None, dataset: Dataset) -> str:
     """The default is refused where it would give wrong scores."""
-    if options.language is None:
+    if given is None:
         remedy = "Give --language zh, ja, ko, th or xx; or en, to read it as English after all."
         refuse_unspaced(contexts_of(dataset.examples), remedy)
-    return find_language(options.language or ENGLISH).code
+    return find_language(given or ENGLISH).code
