@@ -14,9 +14,9 @@ import atheris
 
 with atheris.instrument_imports(include=["squadxl"]):
     from squadxl.data.corpus import tokenize
-    from squadxl.data.predictions import read_predictions
-    from squadxl.data.reading import read_dataset
-    from squadxl.data.vector_files import read_vectors
+    from squadxl.data.readers.predictions import read_predictions
+    from squadxl.data.readers.reading import read_dataset
+    from squadxl.data.vectors.files import read_vectors
     from squadxl.data.writers import write_squad
     from squadxl.errors import SquadxlError
 

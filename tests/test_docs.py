@@ -8,7 +8,8 @@ from support.running import curve, hydra_main, output_of, read, train
 
 from squadxl import evaluate
 from squadxl.augment import __main__ as samples
-from squadxl.data import demo, limits
+from squadxl.data import demo
+from squadxl.data.readers import limits
 from squadxl.report import cli as report
 
 ROOT = Path(__file__).parents[1]

@@ -5,8 +5,8 @@ import pytest
 from support.building import settings_of
 from support.running import merged, read
 
-from experiments import recording, speedrun, study, survey, survey_pilot, tables
-from experiments.pilot import JOBS as PILOT_JOBS
+from scripts.experiments import recording, speedrun, study, survey, survey_pilot, tables
+from scripts.experiments.pilot import JOBS as PILOT_JOBS
 from squadxl.launch.config import compose_job
 from squadxl.report.sources.scores import Scores
 from squadxl.report.sources.settings import group_by

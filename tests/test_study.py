@@ -3,10 +3,10 @@ import math
 import pytest
 from support.building import settings_of
 
-from experiments import pilot, study
-from experiments.design import MODELS, SIZES, Cell
-from experiments.memory_edges import follows_a_cut
-from experiments.pilot import Pilot
+from scripts.experiments import pilot, study
+from scripts.experiments.design import MODELS, SIZES, Cell
+from scripts.experiments.memory_edges import follows_a_cut
+from scripts.experiments.pilot import Pilot
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example, Gold
 

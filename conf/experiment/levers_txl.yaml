@@ -1,5 +1,5 @@
 # @package _global_
-# The study's Transformer-XL, as large as bidaf_small. experiments/design.py sets the levers.
+# The study's Transformer-XL, as large as bidaf_small. scripts/experiments/design.py sets the levers.
 defaults:
   - override /model: txl_small
   - override /dropout: none

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from squadxl.data.corpus import tokenize
 from squadxl.data.lengths import fitting_answer_limit, warn_of_long_answers
-from squadxl.data.options import add_columns_option, add_language_option, chosen_language
-from squadxl.data.reading import read_dataset
-from squadxl.data.survey import survey
+from squadxl.data.readers.reading import read_dataset
 from squadxl.data.writers import print_json, write_squad
-from squadxl.errors import note, plain_errors
-from squadxl.outputs import guarded
+from squadxl.errors import log, plain_errors
+from squadxl.files.guard import guarded
+from squadxl.options import add_columns_option, add_language_option, chosen_language
+from squadxl.scoring.data_summary import survey
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -36,10 +36,12 @@ def main(arguments: list[str] | None = None) -> None:
         print_json(survey(dataset, corpus, language, limit))
         warn_of_long_answers(dataset, corpus, limit)
         if any(example.answers is None for example in dataset.examples):
-            note("Questions with no answers or answer field can be predicted, but not trained on.")
+            log.info(
+                "Questions with no answers or answer field can be predicted, but not trained on."
+            )
         if options.fixed:
             write_squad(options.fixed, dataset.examples)
-            note(f"Wrote {options.fixed}")
+            log.info(f"Wrote {options.fixed}")
 
 
 if __name__ == "__main__":

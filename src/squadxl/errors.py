@@ -1,5 +1,6 @@
-"""The error for what a user can put right, and how commands show it."""
+"""What squadxl tells its user: the error for what they can put right, and the log."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +8,20 @@ from contextlib import contextmanager
 
 class SquadxlError(Exception):
     """A fault in the input or the machine. Its message names the cause and the remedy."""
+
+
+class _StderrHandler(logging.Handler):
+    """Stdout holds results. Stderr is looked up each time, since notebooks and tests replace it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + self.format(record), file=sys.stderr, flush=True)
+
+
+log = logging.getLogger("squadxl")
+log.addHandler(_StderrHandler())
+log.setLevel(log.level or logging.INFO)
+log.propagate = False  # or a program's own handler would print each message again
 
 
 @contextmanager
@@ -22,11 +37,6 @@ def plain_errors() -> Iterator[None]:
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
-
-
-def note(message: str) -> None:
-    """Tell the user something without touching stdout, which holds results."""
-    print(message, file=sys.stderr, flush=True)
 
 
 def quote(value: object, limit: int = 60) -> str:

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from squadxl.data.examples import Dataset
 from squadxl.data.lengths import warn_of_long_answers
-from squadxl.data.options import add_columns_option
-from squadxl.data.reading import read_datasets, report_problems
-from squadxl.data.text import is_saved_dataset
-from squadxl.errors import note, plain_errors
-from squadxl.inference.options import (
+from squadxl.data.readers.decoding import is_saved_dataset
+from squadxl.data.readers.reading import read_datasets, report_problems
+from squadxl.errors import log, plain_errors
+from squadxl.files.guard import guarded
+from squadxl.options import (
     add_answering_options,
+    add_columns_option,
     add_model_options,
     answering,
     chosen_threshold,
 )
-from squadxl.outputs import guarded
 from squadxl.runs.folder import SCORE_FILES
 from squadxl.runs.origin import ORIGIN, write_origin
 
@@ -89,7 +89,7 @@ def _score(
         write_error_page(folder / _PAGE, title, evaluation, corpus)
         write_origin(folder, options.runs, dataset)
         evaluation.write(folder)
-        note(f"Wrote {folder}. Open {folder / _PAGE} to see the errors.")
+        log.info(f"Wrote {folder}. Open {folder / _PAGE} to see the errors.")
     return evaluation.metrics
 
 

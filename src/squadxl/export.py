@@ -3,8 +3,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from squadxl.errors import note, plain_errors
-from squadxl.inference.options import add_model_options, load_reader
+from squadxl.errors import log, plain_errors
+from squadxl.options import add_model_options, load_reader
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -18,7 +18,7 @@ def main(arguments: list[str] | None = None) -> None:
     with plain_errors():
         load_reader(options).export(options.out, compact=options.compact)
         size = sum(file.stat().st_size for file in options.out.iterdir())
-        note(f"Wrote {options.out}: {size / 1e6:.1f} MB")
+        log.info(f"Wrote {options.out}: {size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -22,13 +22,13 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import FileWriter, SummaryWriter
 
-from squadxl.data.cache import file_lock
-from squadxl.distributed import is_global_zero
-from squadxl.errors import SquadxlError, first_line, note
+from squadxl.errors import SquadxlError, first_line, log
 from squadxl.factory import Factory
-from squadxl.files import atomic_file, explain_write_errors
+from squadxl.files.atomic import atomic_file, explain_write_errors
+from squadxl.files.cache import file_lock
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.recipe import recipe
+from squadxl.runtime.distributed import is_global_zero
 
 __all__ = ["TensorBoardLogger"]
 
@@ -284,7 +284,7 @@ def _build_mlflow(name: str, factory: Factory, run: RunFolder) -> loggers.MLFlow
         logger: loggers.MLFlowLogger = factory()
         if is_global_zero():  # the store chooses the id
             if run_ids.get(name, logger.run_id) != logger.run_id:
-                note("MLflow's store does not hold this run, so its curves go on in a new one.")
+                log.info("MLflow's store does not hold this run, so its curves go on in a new one.")
             run_ids[name] = logger.run_id
             run.update_record(logger_runs=run_ids, mlflow_databases=databases)
     return logger

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from squadxl.batch import NULL_SLOT, Batch, SpanLogits, send
-from squadxl.data.vocabulary import rarity
+from squadxl.data.text.vocabulary import rarity
 from squadxl.errors import SquadxlError
 from squadxl.inference.loading import assemble, open_checkpoint, recover_vectors
 from squadxl.inference.predictor import TrainedModel

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from squadxl.data.options import add_columns_option
-from squadxl.data.reading import read_and_report
-from squadxl.data.text import read_text
+from squadxl.data.readers.decoding import read_text
+from squadxl.data.readers.reading import read_and_report
 from squadxl.data.writers import print_json
-from squadxl.errors import note, plain_errors
+from squadxl.errors import log, plain_errors
+from squadxl.files.guard import guarded
 from squadxl.inference.answer_files import answer_files, official_predictions, write_answers
-from squadxl.inference.options import (
+from squadxl.options import (
     add_answering_options,
+    add_columns_option,
     add_model_options,
     answering,
     chosen_threshold,
 )
-from squadxl.outputs import guarded
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -68,7 +68,7 @@ def _typed_questions() -> Iterator[str]:
         sys.stdin.reconfigure(errors="replace")  # a stray byte should not end the session
     prompt = "? " if sys.stdin.isatty() else ""
     if prompt:
-        note("Type a question and press Enter. Ctrl-D ends.")
+        log.info("Type a question and press Enter. Ctrl-D ends.")
     while True:
         print(prompt, end="", file=sys.stderr, flush=True)
         if not (line := sys.stdin.readline()):
@@ -90,7 +90,7 @@ def _answer_file(options: Namespace) -> None:
         )
     if options.out:
         write_answers(options.out, examples, answers)
-        note(f"Wrote {', '.join(map(str, answer_files(options.out)))}")
+        log.info(f"Wrote {', '.join(map(str, answer_files(options.out)))}")
     else:
         print_json(official_predictions(examples, answers))
 

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from squadxl.errors import note, plain_errors
+from squadxl.errors import log, plain_errors
+from squadxl.files.guard import guarded
 from squadxl.launch.cli import explaining_hydra
 from squadxl.launch.config import compose_job
-from squadxl.outputs import guarded
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -33,7 +33,9 @@ def main(arguments: list[str] | None = None) -> None:
         with guarded("prepare", [options.out], settings.input_files):
             bundle = write_bundle(settings, options.out, all_vectors=options.all_vectors)
         sizes = ", ".join(f"{name} {len(each.corpus):,}" for name, each in bundle.splits.items())
-        note(f"Wrote {options.out}: {options.out.stat().st_size / 1e6:.1f} MB; questions: {sizes}")
+        log.info(
+            f"Wrote {options.out}: {options.out.stat().st_size / 1e6:.1f} MB; questions: {sizes}"
+        )
 
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import json
 from argparse import ArgumentParser
 from pathlib import Path
 
-from squadxl.data.options import add_columns_option, add_language_option, chosen_language
-from squadxl.data.predictions import predictions_by_id, read_probabilities
-from squadxl.data.reading import read_and_report
+from squadxl.data.readers.predictions import predictions_by_id, read_probabilities
+from squadxl.data.readers.reading import read_and_report
 from squadxl.errors import plain_errors
+from squadxl.options import add_columns_option, add_language_option, chosen_language
 from squadxl.scoring.official import official_best_scores, official_scores
 
 

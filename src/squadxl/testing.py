@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from squadxl.batch import Batch, SpanLogits, Text
-from squadxl.data.batching import Batcher
+from squadxl.data.batching.batcher import Batcher
 from squadxl.data.corpus import tokenize
 from squadxl.data.demo import generate
 from squadxl.data.examples import Example
-from squadxl.data.vectors import WordVectors
-from squadxl.data.vocabulary import Vocabulary
+from squadxl.data.text.vocabulary import Vocabulary
+from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError
 from squadxl.layers import Embedding, NoDropout
 from squadxl.scoring.spans import log_probabilities

@@ -13,8 +13,8 @@ if __name__ == "__main__":  # before the other imports: --help and typos need no
 from pytorch_lightning import Callback
 
 from squadxl.loggers import build_loggers, closing_loggers
-from squadxl.placement import Placement
 from squadxl.runs.folder import RunFolder
+from squadxl.runtime.placement import Placement
 from squadxl.training.callbacks.checkpoint import BestAndLast
 from squadxl.training.callbacks.ema import EMA
 from squadxl.training.callbacks.preemption import Preemption

@@ -22,9 +22,9 @@ from support.running import (
 
 from squadxl import prepare as prepare_command
 from squadxl.augment import __main__ as samples
-from squadxl.data import tokens
-from squadxl.data.batching import Batcher
+from squadxl.data.batching.batcher import Batcher
 from squadxl.data.corpus import tokenize
+from squadxl.data.text import tokens
 from squadxl.launch.config import compose_job
 from squadxl.training.datamodule import TrainDataset
 from squadxl.training.inputs import prepare

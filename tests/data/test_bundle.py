@@ -12,8 +12,8 @@ from support.vector_file import write_vector_file
 from squadxl import Reader, SquadxlError, evaluate, report
 from squadxl import prepare as prepare_command
 from squadxl.augment.english import WRITTEN_WORDS
-from squadxl.data.bundle import Bundle
 from squadxl.data.demo import generate
+from squadxl.runs.bundle import Bundle
 from squadxl.training.inputs import changed_data, prepare
 
 ODD = {"context": "Zo\u00eb \ud83d has 3 \U0001f410.", "question": "Who?", "answer": "Zo\u00eb"}

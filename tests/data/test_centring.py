@@ -5,8 +5,8 @@ from support.running import assert_same_end, merged, read, refusal, train
 from support.vector_file import write_vector_file
 
 from squadxl import Reader
-from squadxl.data import vectors as vectors_module
 from squadxl.data.corpus import tokenize
+from squadxl.data.vectors import table as vectors_module
 from squadxl.training.inputs import prepare
 
 ASKED = ("Where does Bo live?", "Ada plays the oboe. Bo lives in Port Kala.")

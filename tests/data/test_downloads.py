@@ -16,9 +16,10 @@ from support.vector_file import write_vector_file
 
 from squadxl import Reader, SquadxlError
 from squadxl.data import download as downloading
-from squadxl.data import squad, vector_sources
+from squadxl.data import squad
 from squadxl.data.demo import generate
 from squadxl.data.download import Remote, download
+from squadxl.data.vectors import sources as vector_sources
 from squadxl.inference.loading import open_checkpoint, recover_vectors
 from squadxl.training.inputs import prepare
 

@@ -9,9 +9,10 @@ import pytest
 from support.running import output_of, refusal
 
 from squadxl import SquadxlError, check, score
-from squadxl.data import reading, text
 from squadxl.data.examples import Gold
-from squadxl.data.reading import read_dataset
+from squadxl.data.readers import decoding as text
+from squadxl.data.readers import reading
+from squadxl.data.readers.reading import read_dataset
 
 MILL = "Ada Lind built the mill in 1854. Bo sold it."
 ASKED = {"context": MILL, "question": "Who?"}

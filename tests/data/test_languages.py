@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.running import output_of, refusal
 
-from squadxl import check, languages, score
+from squadxl import check, score
 from squadxl.data.corpus import tokenize, tokenize_cached
 from squadxl.data.examples import Example, Gold
-from squadxl.data.reading import read_dataset
-from squadxl.data.tokens import Tokenizer
-from squadxl.scoring.normalisation import clean_text
+from squadxl.data.readers.reading import read_dataset
+from squadxl.data.text import languages
+from squadxl.data.text.cleaning import clean_text
+from squadxl.data.text.tokens import Tokenizer
 from squadxl.scoring.official import overlap
 
 MILL = "山田は1854年に水車を建てた。佐藤はそれを1901年に売った。"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from squadxl import SquadxlError
 from squadxl.data.examples import Example, Gold
-from squadxl.data.reading import read_dataset
+from squadxl.data.readers.reading import read_dataset
 
 EXAMPLES = [
     Example("1", "Who won?", 'Zoë met "Bo"; Zoë, tired,\nwon.', (Gold("Zoë", 14),)),

@@ -10,9 +10,9 @@ from support.running import output_of, refusal
 from squadxl import check
 from squadxl.data.corpus import NO_LABEL, tokenize
 from squadxl.data.examples import Example
-from squadxl.data.reading import read_dataset
-from squadxl.data.tokens import Tokenizer
-from squadxl.scoring.normalisation import clean_text
+from squadxl.data.readers.reading import read_dataset
+from squadxl.data.text.cleaning import clean_text
+from squadxl.data.text.tokens import Tokenizer
 
 MISSING = object()
 

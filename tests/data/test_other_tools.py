@@ -15,7 +15,7 @@ from support.running import output_of, refusal
 
 from squadxl import SquadxlError, check
 from squadxl.data.examples import Example, Gold
-from squadxl.data.reading import read_dataset
+from squadxl.data.readers.reading import read_dataset
 
 MILL = "Ada Lind built the mill in 1854. Bo sold it."
 ADA = (Gold("Ada Lind", 0),)

@@ -7,11 +7,11 @@ import pytest
 from support.building import settings_of, words
 
 from squadxl.data import corpus as corpus_module
+from squadxl.data.batching.order import inference_batches, share_of_paragraphs, training_batches
 from squadxl.data.corpus import tokenize, tokenize_cached
 from squadxl.data.demo import demo_files
-from squadxl.data.order import inference_batches, share_of_paragraphs, training_batches
-from squadxl.data.reading import read_dataset
-from squadxl.data.vocabulary import Vocabulary
+from squadxl.data.readers.reading import read_dataset
+from squadxl.data.text.vocabulary import Vocabulary
 from squadxl.training.datamodule import TrainDataset
 from squadxl.training.inputs import prepare
 

@@ -6,7 +6,7 @@ from support.building import settings_of, words
 from support.running import merged
 
 from squadxl import SquadxlError
-from squadxl.data.reading import read_dataset
+from squadxl.data.readers.reading import read_dataset
 from squadxl.training.inputs import changed_data, prepare
 
 TWO_FILES = "data.train=[a.json,b.json]"

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from squadxl.data.examples import Gold
-from squadxl.data.reading import read_dataset
-from squadxl.data.tokens import TaughtTokenizer, Tokenizer
+from squadxl.data.readers.reading import read_dataset
+from squadxl.data.text.tokens import TaughtTokenizer, Tokenizer
 from squadxl.scoring.official import overlap
 
 CLEAN = "Mrs. Lind didn't fix the office floor (in 1854).[3]"
@@ -81,8 +81,8 @@ def test_an_answer_is_found_however_either_is_typeset(context, answer, gold):
 def test_an_installed_pystemmer_is_not_used():
     Path("Stemmer.py").write_text("algorithms = Stemmer = None")
     code = (
-        "from squadxl.data.lexicon import describe_words as describe\n"
-        "from squadxl.languages import _STEMMERS\n"
+        "from squadxl.data.text.lexicon import describe_words as describe\n"
+        "from squadxl.data.text.languages import _STEMMERS\n"
         "for language in _STEMMERS: describe(['a'], language)\n"
         "print(describe(['runs', 'running', 'ran']).stem)"
     )

@@ -8,11 +8,11 @@ from support.spacy_model import write_spacy_model
 
 from squadxl import SquadxlError
 from squadxl.data.corpus import tokenize_cached
-from squadxl.data.reading import read_dataset
-from squadxl.data.vector_files import read_vectors
-from squadxl.data.vector_rounding import round_vectors
-from squadxl.data.vector_sources import find_vectors
-from squadxl.data.vectors import WordVectors
+from squadxl.data.readers.reading import read_dataset
+from squadxl.data.vectors.files import read_vectors
+from squadxl.data.vectors.rounding import round_vectors
+from squadxl.data.vectors.sources import find_vectors
+from squadxl.data.vectors.table import WordVectors
 
 GLOVE = "the 1 0 0\n... 0 1 0\n. . . 0 0 1\nParis 1 1 0\n1854 0 1 1\n"
 CACHE = Path("cache")

@@ -4,8 +4,8 @@ import torch
 from support.building import FAMILIES, VECTOR_WIDTH, batch_of, settings_of, shrunk, words
 
 from squadxl import Reader, SquadxlError
-from squadxl.data.vectors import WordVectors
-from squadxl.data.vocabulary import Vocabulary
+from squadxl.data.text.vocabulary import Vocabulary
+from squadxl.data.vectors.table import WordVectors
 from squadxl.inference.predictor import TrainedModel
 from squadxl.layers import Attention, CoAttention, encoder
 from squadxl.layers.attention_maps import record_attention

@@ -20,8 +20,8 @@ from torch import nn
 from squadxl import Reader, SpanLogits, SquadxlError, evaluate, predict, score
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example, Gold
-from squadxl.data.vectors import WordVectors
-from squadxl.data.vocabulary import Vocabulary
+from squadxl.data.text.vocabulary import Vocabulary
+from squadxl.data.vectors.table import WordVectors
 from squadxl.inference.evaluation import Evaluation
 from squadxl.inference.predictor import Predictor, TrainedModel
 

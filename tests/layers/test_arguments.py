@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from squadxl import SquadxlError
-from squadxl.kernels import attention, depthwise, dropout, linear, lstm, muon
 from squadxl.layers import BiLSTM, CoAttention, Embedded, RelativeAttention, Segmenter
 from squadxl.layers.segments import Prefix
+from squadxl.ops.kernels import attention, depthwise, dropout, linear, lstm, muon
 
 MASK = torch.arange(10) < torch.tensor([10, 7, 3, 0])[:, None]
 HOLES = MASK & (torch.arange(10) != 1)

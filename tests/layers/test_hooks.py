@@ -7,8 +7,8 @@ import torch
 from support.building import FAMILIES, batch_of, mixed_batch, small_model
 from torch import nn
 
+from scripts.benchmarks.simulated_gpu import SimulatedGpu
 from squadxl.layers import AbsoluteAttention, Attention
-from squadxl.simulated_gpu import SimulatedGpu
 
 
 class LoRA(nn.Module):

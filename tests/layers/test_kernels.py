@@ -11,8 +11,6 @@ import pytest
 import torch
 from support.building import mixed_batch, small_model
 
-from squadxl.hardware import has_fast_bf16
-from squadxl.kernels import library
 from squadxl.layers import (
     AbsoluteAttention,
     BiLSTM,
@@ -24,8 +22,10 @@ from squadxl.layers.convolution import SeparableConvolution
 from squadxl.layers.embedding import Embedded
 from squadxl.layers.hidden_dropout import HiddenDropout
 from squadxl.layers.segments import Prefix
+from squadxl.ops.kernels import library
 from squadxl.ops.linear import project
 from squadxl.ops.relations import MATCH_LEVELS
+from squadxl.runtime.hardware import has_fast_bf16
 from squadxl.training.optim import Muon
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")

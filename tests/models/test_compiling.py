@@ -12,13 +12,13 @@ from support.building import FAMILIES, batcher_of, small_model, words
 from support.running import assert_same_end, train
 from torch._dynamo.testing import CompileCounterWithBackend
 
-from squadxl.compiling import compile_step
-from squadxl.data.collate import Collator
+from squadxl.data.batching.collator import Collator
+from squadxl.data.batching.order import training_batches
+from squadxl.data.batching.shapes import Shapes
 from squadxl.data.examples import Example
-from squadxl.data.order import training_batches
-from squadxl.data.shapes import Shapes
 from squadxl.layers import Segments
 from squadxl.layers.embedding import set_progress
+from squadxl.runtime.compiling import compile_step
 from squadxl.scoring.spans import log_probabilities, span_nll
 
 # One segment; several; unlike lengths, with empty texts; a batch of another size.

@@ -6,12 +6,12 @@ import torch
 from support.building import VECTOR_WIDTH, batcher_of, options, settings_of, small_model, words
 from torch import nn
 
+from scripts.benchmarks.simulated_gpu import DeviceError, SimulatedGpu, require_gradients
 from squadxl.batch import send
-from squadxl.data.collate import Collator
+from squadxl.data.batching.collator import Collator
 from squadxl.data.examples import Example
 from squadxl.layers.embedding import set_progress
 from squadxl.scoring.spans import log_probabilities, span_nll
-from squadxl.simulated_gpu import DeviceError, SimulatedGpu, require_gradients
 
 
 @pytest.fixture(scope="module")

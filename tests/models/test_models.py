@@ -17,9 +17,9 @@ from support.building import (
 from torch import nn
 
 from squadxl import SpanLogits
-from squadxl.data.reading import read_dataset
-from squadxl.hardware import has_fast_bf16
+from squadxl.data.readers.reading import read_dataset
 from squadxl.layers import Verifier
+from squadxl.runtime.hardware import has_fast_bf16
 from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
 from squadxl.testing import check_built_model, check_model
 

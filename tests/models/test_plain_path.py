@@ -5,8 +5,8 @@ import torch
 from support.building import FAMILIES, batch_of, mixed_batch, small_model, words
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.flops import useful_flops
-from benchmarks.plain import plain_copy
+from scripts.benchmarks.flops import useful_flops
+from scripts.benchmarks.plain import plain_copy
 from squadxl.scoring.spans import log_probabilities
 
 

@@ -16,7 +16,7 @@ from support.running import (
     train,
 )
 
-from squadxl import distributed
+from squadxl.runtime import distributed
 
 
 def comparable(tiny, dev_questions):

@@ -7,7 +7,7 @@ from support.made_up_runs import write_dev, write_run
 from support.reports import printed, row, rows_of
 from support.running import refusal
 
-from experiments.recording import RESULTS
+from scripts.experiments.recording import RESULTS
 from squadxl import report
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from benchmarks.configs import settings_of
-from squadxl.data.batching import Batcher
+from scripts.benchmarks.configs import settings_of
+from squadxl.data.batching.batcher import Batcher
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example
-from squadxl.data.vectors import WordVectors
-from squadxl.data.vocabulary import Vocabulary
+from squadxl.data.text.vocabulary import Vocabulary
+from squadxl.data.vectors.table import WordVectors
 from squadxl.launch.config import CONFIG_DIR
 
 VECTOR_WIDTH = 16

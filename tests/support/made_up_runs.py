@@ -5,9 +5,9 @@ import hashlib
 import numpy as np
 
 from squadxl.data.examples import Example, Gold
-from squadxl.data.reading import read_dataset
+from squadxl.data.readers.reading import read_dataset
 from squadxl.data.writers import write_squad
-from squadxl.files import write_json
+from squadxl.files.atomic import write_json
 from squadxl.inference.answers import Answer, Span
 from squadxl.inference.evaluation import Evaluation
 from squadxl.inference.predictor import Prediction

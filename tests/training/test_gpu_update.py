@@ -6,10 +6,10 @@ from support.building import options, settings_of, shrunk
 from support.running import train
 from torch import nn
 
-from benchmarks.operations import simulate_update
-from squadxl import placement
+from scripts.benchmarks.operations import simulate_update
+from scripts.benchmarks.simulated_gpu import DeviceError
+from squadxl.runtime import placement
 from squadxl.selftest.made_up import write_bundle
-from squadxl.simulated_gpu import DeviceError
 from squadxl.training.datamodule import SquadDataModule
 from squadxl.training.inputs import prepare
 

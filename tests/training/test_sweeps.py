@@ -6,7 +6,7 @@ from support.running import hparams, hydra_main, read, snapshot
 
 from squadxl.launch import sweep
 from squadxl.launch.sweep_callback import job_name
-from squadxl.placement import Placement
+from squadxl.runtime.placement import Placement
 
 OPTUNA = ["hydra/sweeper=optuna", "hydra.sweeper.direction=maximize", "hydra.sweeper.n_trials=4"]
 

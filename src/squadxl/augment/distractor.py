@@ -8,7 +8,7 @@ from squadxl.augment.phrases import Parser, Passage, is_content, kind_of
 from squadxl.augment.questions import RealQuestions, capitalised, find_wh_phrase
 from squadxl.augment.source import Source
 from squadxl.data.examples import Example
-from squadxl.data.lexicon import is_number, is_year
+from squadxl.data.text.lexicon import is_number, is_year
 from squadxl.ranges import Share, checked
 
 _LONGEST_ANSWER, _TRIES = 4, 8

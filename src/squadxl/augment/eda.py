@@ -7,8 +7,8 @@ from squadxl.augment import english
 from squadxl.augment.edits import answer_spans, edit_context
 from squadxl.augment.source import Source
 from squadxl.data.examples import Example
-from squadxl.data.lexicon import is_number
-from squadxl.languages import UNSPACED_CHARACTER, find_language
+from squadxl.data.text.languages import UNSPACED_CHARACTER, find_language
+from squadxl.data.text.lexicon import is_number
 from squadxl.ranges import Rate, checked
 
 _DECISIVE = english.QUESTION_WORDS | english.NEGATIONS | english.ANTONYMS.keys()

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from squadxl.augment import english
 from squadxl.augment.source import Source, Tokenized
 from squadxl.augment.verbs import Verbs
-from squadxl.data.lexicon import is_number, is_year
+from squadxl.data.text.lexicon import is_number, is_year
 
 Kind = Literal["date", "number", "name", "common"]
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from squadxl.augment.source import Source
 from squadxl.data.examples import Example, Gold
+from squadxl.data.text.languages import ENGLISH
 from squadxl.errors import SquadxlError, quote
-from squadxl.languages import ENGLISH
 
 Augmentation = Callable[[Example, Random], Example | None]
 

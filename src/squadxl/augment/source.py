@@ -9,8 +9,8 @@ import numpy as np
 
 from squadxl.data.corpus import NO_LABEL, covering_slots
 from squadxl.data.examples import Example
-from squadxl.data.tokens import Tokenizer
-from squadxl.data.vectors import WordVectors
+from squadxl.data.text.tokens import Tokenizer
+from squadxl.data.vectors.table import WordVectors
 
 _WORDS_WITH_NEIGHBOURS, _NEIGHBOURS, _ROWS_AT_ONCE = 12_000, 8, 1000
 _LEAST_COSINE = 0.3

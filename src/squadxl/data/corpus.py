@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from squadxl.data.cache import cached_folder, digest
 from squadxl.data.examples import Dataset, Example, Gold
-from squadxl.data.lexicon import Lexicon, describe_words
-from squadxl.data.tokens import Tokenizer, Tokens
-from squadxl.languages import ENGLISH, find_language
+from squadxl.data.text.languages import ENGLISH, find_language
+from squadxl.data.text.lexicon import Lexicon, describe_words
+from squadxl.data.text.tokens import Tokenizer, Tokens
+from squadxl.files.cache import cached_folder, digest
 
 NO_LABEL = -1
 _CACHE_VERSION = 3  # raise it when the same examples would give other arrays

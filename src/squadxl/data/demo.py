@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from squadxl.outputs import write_once
+from squadxl.files.guard import write_once
 
 PASSAGES = {"train": 2000, "dev": 200}
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in ("a", "e", "i", "o", "u", "ar", "en")]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import requests
 from tqdm import tqdm
 
-from squadxl.data.cache import file_lock
 from squadxl.errors import SquadxlError
-from squadxl.files import explain_write_errors, file_digest
+from squadxl.files.atomic import explain_write_errors, file_digest
+from squadxl.files.cache import file_lock
 
 _ATTEMPTS = 3
 _PAUSE_SECONDS = 0.5

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from squadxl.data.layouts.columns import mapping_advice
+from squadxl.data.readers.columns import mapping_advice
+from squadxl.data.text.languages import UNSPACED_CHARACTER
 from squadxl.errors import SquadxlError, first_few
-from squadxl.languages import UNSPACED_CHARACTER
 
 # A file is taken as misread if under this share of its answers are words of their contexts.
 _LEAST_SHARE_FOUND = 0.1

@@ -6,7 +6,7 @@ import numpy as np
 
 from squadxl.data.corpus import NO_LABEL, Corpus, covering_slots
 from squadxl.data.examples import Dataset, Example
-from squadxl.errors import SquadxlError, first_few, note, quote
+from squadxl.errors import SquadxlError, first_few, log, quote
 
 LEAST_ANSWER_LIMIT = 30  # so that a few short training answers do not set a tight one
 _COVERED_PERCENT = 99
@@ -40,8 +40,8 @@ def warn_of_long_answers(dataset: Dataset, corpus: Corpus, max_tokens: int) -> i
     answerable = sum(bool(example.answers) for example in dataset.examples)
     if len(long) > _TOLERATED_SHARE * answerable:
         names = first_few(dataset.examples[index].id for index in long)
-        note(
-            f"warning: {dataset.path}: {len(long):,} of {answerable:,} answerable questions have "
+        log.warning(
+            f"{dataset.path}: {len(long):,} of {answerable:,} answerable questions have "
             f"only answers longer than max_answer_tokens={max_tokens} ({names}), "
             "so no prediction can match them. Raise it to reach them."
         )

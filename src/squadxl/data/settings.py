@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from squadxl.data.text.languages import ENGLISH, find_language
 from squadxl.errors import SquadxlError, quote
-from squadxl.languages import ENGLISH, find_language
 from squadxl.ranges import Section, Share, Size, UserPath, expects
 
 UNLABELLED = "unlabelled"  # read and bundled like a split, but never scored

@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 from squadxl.data.corpus import Corpus
 from squadxl.data.demo import demo_files
-from squadxl.data.duplicates import duplicate_groups, in_sketches
 from squadxl.data.examples import Dataset, Problem, contexts_of
-from squadxl.data.reading import read_dataset, read_datasets
+from squadxl.data.readers.decoding import content_digest, is_data, source_digest
+from squadxl.data.readers.reading import read_dataset, read_datasets
+from squadxl.data.readers.unlabelled import read_paragraphs, without_scored
 from squadxl.data.settings import UNLABELLED, DataSettings
 from squadxl.data.squad import published_test_file, squad_files
-from squadxl.data.text import content_digest, is_data, source_digest
-from squadxl.data.unlabelled import read_paragraphs, without_scored
+from squadxl.data.text.duplicates import duplicate_groups, in_sketches
 from squadxl.data.writers import squad_json
-from squadxl.errors import SquadxlError, note
-from squadxl.outputs import write_once
+from squadxl.errors import SquadxlError, log
+from squadxl.files.guard import write_once
 
 
 class Split(NamedTuple):
@@ -107,7 +107,7 @@ def _hold_out(whole: Dataset, data: DataSettings, seen: Sequence[str]) -> tuple[
     path = data.dir / f"holdout-{content_digest(text.encode())[:12]}.json"
     write_once(path, text)
     dev, digest = read_dataset(path), _rest_digest(whole.sha256, data.holdout)
-    note(
+    log.info(
         f"There is no data.dev, so {len(held):,} of {len(contexts):,} paragraphs "
         f"({len(dev.examples):,} questions) are held out as dev, whatever the seed: {path}"
     )

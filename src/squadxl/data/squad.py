@@ -6,7 +6,7 @@ import ujson
 
 from squadxl.data.download import Remote, download
 from squadxl.errors import SquadxlError
-from squadxl.files import write_text
+from squadxl.files.atomic import write_text
 
 _SITE = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
 TRAIN = Remote(

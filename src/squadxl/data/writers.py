@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from squadxl.data.examples import Example
-from squadxl.files import write_text
+from squadxl.files.atomic import write_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _UNPRINTABLE = re.compile(r"[\x80-\x9f\u2028\u2029\ud800-\udfff]")

@@ -8,7 +8,7 @@ from pathlib import Path
 from squadxl.data.examples import Example
 from squadxl.data.writers import write_csv
 from squadxl.errors import SquadxlError
-from squadxl.files import write_json, write_text
+from squadxl.files.atomic import write_json, write_text
 from squadxl.inference.answers import Answer
 
 _COLUMNS = ("id", "question", "answer", "start", "end", "probability", "no_answer_probability")

@@ -7,7 +7,7 @@ import numpy as np
 
 from squadxl.data.corpus import NO_LABEL, Corpus, covering_slots
 from squadxl.data.examples import Example, Gold
-from squadxl.files import write_text
+from squadxl.files.atomic import write_text
 from squadxl.inference.answers import Answer
 from squadxl.inference.evaluation import Evaluation
 from squadxl.inference.pages import render

@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import Any
 
 from squadxl.data.examples import Example
-from squadxl.files import write_json, write_text
+from squadxl.data.text.languages import ENGLISH
+from squadxl.files.atomic import write_json, write_text
 from squadxl.inference.answers import Prediction
-from squadxl.languages import ENGLISH
 from squadxl.scoring.official import (
     Overlap,
     best_threshold_scores,

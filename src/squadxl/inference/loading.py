@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from squadxl.data.cache import default_cache_dir
-from squadxl.data.vector_files import read_vectors
-from squadxl.data.vector_sources import places_to_look
-from squadxl.data.vectors import WordVectors
-from squadxl.data.vocabulary import Vocabulary
+from squadxl.data.text.vocabulary import Vocabulary
+from squadxl.data.vectors.files import read_vectors
+from squadxl.data.vectors.sources import places_to_look
+from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError, first_few
+from squadxl.files.cache import default_cache_dir
 from squadxl.inference.predictor import TrainedModel
 from squadxl.runs.checkpoint import Checkpoint, VectorsUsed
 from squadxl.runs.export import is_export, read_export

@@ -10,13 +10,13 @@ from torch import nn
 from tqdm import tqdm
 
 from squadxl.batch import SpanLogits
-from squadxl.data.batching import Batcher
+from squadxl.data.batching.batcher import Batcher
+from squadxl.data.batching.order import inference_batches
 from squadxl.data.corpus import NO_LABEL, Corpus
 from squadxl.data.examples import Example
 from squadxl.data.lengths import check_questions
-from squadxl.data.order import inference_batches
-from squadxl.data.vectors import WordVectors
-from squadxl.data.vocabulary import Vocabulary
+from squadxl.data.text.vocabulary import Vocabulary
+from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer, Prediction, Span
 from squadxl.inference.evaluation import Evaluation

@@ -10,13 +10,13 @@ import torch
 
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example, contexts_of
-from squadxl.data.limits import check_lengths
+from squadxl.data.readers.limits import check_lengths
+from squadxl.data.text.languages import find_language, refuse_unspaced
 from squadxl.errors import SquadxlError, first_line, quote
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer
 from squadxl.inference.explanation import Explanation, explain
 from squadxl.inference.loading import assemble, open_checkpoint, recover_all
 from squadxl.inference.predictor import Predictor, TrainedModel
-from squadxl.languages import find_language, refuse_unspaced
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.runs.export import write_export
 

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from squadxl.batch import NULL_SLOT, Batch, SpanLogits
-from squadxl.data.batching import Batcher
+from squadxl.data.batching.batcher import Batcher
 from squadxl.scoring.spans import log_probabilities
 
 _WINDOWS_AT_ONCE = 16

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from squadxl.distributed import is_global_zero
-from squadxl.errors import SquadxlError, note
-from squadxl.hardware import release_freed_memory
+from squadxl.errors import SquadxlError, log
 from squadxl.launch.cli import explaining_hydra
 from squadxl.launch.completing import complete
 from squadxl.launch.config import compose_job
 from squadxl.launch.job import dev_run, is_dev_run, run_job
-from squadxl.stopping import STOP, Stopped
+from squadxl.runtime.distributed import is_global_zero
+from squadxl.runtime.hardware import release_freed_memory
+from squadxl.runtime.stopping import STOP, Stopped
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ def fit(
                 dev_run(job)
                 return FitResult(job.run.path)
             if not run_job(job) and is_global_zero():
-                note(f"{job.run.path} is finished already, and is left as it is.")
+                log.info(f"{job.run.path} is finished already, and is left as it is.")
             STOP.allow()  # a Ctrl-C that came after the last batch still ends the caller's loop
     except Stopped as stopped:
-        note(f"Stopped. To resume, add hydra.run.dir={job.run.path}")
+        log.info(f"Stopped. To resume, add hydra.run.dir={job.run.path}")
         STOP.requeue_if_asked()
         if stopped.number == signal.SIGINT:
             raise KeyboardInterrupt from None

@@ -13,11 +13,11 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from squadxl.data.gc_pause import gc_paused
 from squadxl.errors import SquadxlError, plain_errors
 from squadxl.launch.config import CONFIG_DIR, register_default_name
 from squadxl.launch.earlier_configs import run_upgrading
-from squadxl.stopping import STOP
+from squadxl.runtime.gc_pause import gc_paused
+from squadxl.runtime.stopping import STOP
 
 _FLAGS_WITH_VALUES = (
     *("--cfg", "--package", "--config-path", "--config-name", "--config-dir", "--info"),

@@ -5,12 +5,12 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from squadxl.data.bundle import PINNED_KEYS, read_header
 from squadxl.data.settings import DataSettings
+from squadxl.data.text.languages import ENGLISH
 from squadxl.errors import SquadxlError, quote
-from squadxl.languages import ENGLISH
 from squadxl.launch.config import Job
 from squadxl.launch.init_from import inherit
+from squadxl.runs.bundle import PINNED_KEYS, read_header
 from squadxl.runs.recipe import NO_DROPOUT, drops_nothing, flatten, is_under, value_at
 from squadxl.training.settings import Settings
 

@@ -9,15 +9,15 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from squadxl.distributed import is_global_zero, world_size
-from squadxl.errors import SquadxlError, first_line, note, plain_errors
+from squadxl.errors import SquadxlError, first_line, log, plain_errors
 from squadxl.launch.completing import complete
 from squadxl.launch.config import current_job
 from squadxl.launch.job import check, dev_run, is_dev_run, record_refusal, run_job
 from squadxl.launch.summary import Outcome, run_summary
 from squadxl.launch.sweep import own_gpus, settle_folder
 from squadxl.runs.folder import RunFolder, RunInUse
-from squadxl.stopping import STOP, Stopped
+from squadxl.runtime.distributed import is_global_zero, world_size
+from squadxl.runtime.stopping import STOP, Stopped
 
 
 def run_hydra_job(config: DictConfig) -> float:
@@ -32,7 +32,7 @@ def run_hydra_job(config: DictConfig) -> float:
             outcome = _run_in_sweep(config, run)
     except Stopped as stopped:
         if is_global_zero() and hydra.mode != RunMode.MULTIRUN and run.record():
-            note(f"Stopped. To resume, run the same command with hydra.run.dir={run.path}")
+            log.info(f"Stopped. To resume, run the same command with hydra.run.dir={run.path}")
         STOP.requeue_if_asked()
         raise SystemExit(stopped.exit_status) from None
     finally:
@@ -53,7 +53,7 @@ def _run_alone(config: DictConfig) -> float:
     if not is_global_zero():
         return math.nan
     if not trained:
-        note(f"{job.run.path} is finished already, and is left as it is.")
+        log.info(f"{job.run.path} is finished already, and is left as it is.")
     print(run_summary(job.run))
     return float(job.run.metrics()["f1"])
 
@@ -81,7 +81,7 @@ def _run_in_sweep(config: DictConfig, run: RunFolder) -> Outcome:
         return Outcome.of(status=status, message=f"another process has {trained_in.path.name}")
     except Exception as error:
         plain = isinstance(error, SquadxlError)
-        note(f"{run.path.name} failed: {error if plain else traceback.format_exc()}")
+        log.info(f"{run.path.name} failed: {error if plain else traceback.format_exc()}")
         if world_size() > 1:
             raise  # the other ranks may be waiting for this one
         record_refusal(trained_in, error)

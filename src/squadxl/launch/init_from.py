@@ -7,17 +7,17 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from squadxl.data.vector_sources import find_vectors
-from squadxl.distributed import is_global_zero
-from squadxl.errors import SquadxlError, note
+from squadxl.data.text.languages import ENGLISH
+from squadxl.data.vectors.sources import find_vectors
+from squadxl.errors import SquadxlError, log
 from squadxl.inference.loading import open_checkpoint
-from squadxl.languages import ENGLISH
 from squadxl.launch.config import Job
 from squadxl.launch.resuming import describe_differences
 from squadxl.runs.checkpoint import CheckpointMetadata
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.model_config import targets_in
 from squadxl.runs.recipe import NO_DROPOUT, SPAN_LOSS, differences, is_under
+from squadxl.runtime.distributed import is_global_zero
 from squadxl.training.settings import Settings
 
 _GROUPS = ("model", "embedding", "dropout", "optim", "objective")
@@ -110,10 +110,10 @@ def _require_same_vectors(settings: Settings, metadata: CheckpointMetadata) -> N
 
 def _tell(path: Path, base: dict[str, Any], config: dict[str, Any]) -> None:
     if "optim" not in base:
-        note(f"{path} does not say how it was trained, so optim.lr is {config['optim']['lr']}.")
+        log.info(f"{path} does not say how it was trained, so optim.lr is {config['optim']['lr']}.")
     present = {key: config[key] for key in base if key in config}
     present["data"] = {limit: config["data"].get(limit) for limit in _LIMITS}
     changed = describe_differences(differences(base, present), limit=None)
-    note(
+    log.info(
         f"Fine-tuning {path} " + (f"with changes: {changed}." if changed else "with its settings.")
     )

@@ -14,19 +14,19 @@ from typing import Any
 import torch
 
 from squadxl.data.examples import summarise_problems
-from squadxl.distributed import broadcast, is_global_zero, process_group, world_size
-from squadxl.errors import SquadxlError, first_line, note
-from squadxl.files import write_json, write_text
-from squadxl.hardware import keep_compiled_products, keep_freed_memory, without_tf32
+from squadxl.errors import SquadxlError, first_line, log
+from squadxl.files.atomic import write_json, write_text
+from squadxl.files.guard import refuse_inputs
 from squadxl.launch.config import Job
 from squadxl.launch.ranks import run_ranks
 from squadxl.launch.resuming import content_changed, continued
 from squadxl.loggers import logger_factories
-from squadxl.outputs import refuse_inputs
-from squadxl.placement import Placement, warn_of_idle_gpus
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.recipe import DEFAULTS_VERSION
-from squadxl.stopping import Stopped
+from squadxl.runtime.distributed import broadcast, is_global_zero, process_group, world_size
+from squadxl.runtime.hardware import keep_compiled_products, keep_freed_memory, without_tf32
+from squadxl.runtime.placement import Placement, warn_of_idle_gpus
+from squadxl.runtime.stopping import Stopped
 from squadxl.train import train
 from squadxl.training.inputs import Inputs, prepare
 from squadxl.training.optim import build_optimizer, build_scheduler, refuse_unused_overrides
@@ -109,7 +109,7 @@ def dev_run(job: Job) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run_job(replace(job, config=job.config | {"logger": {}}, run=RunFolder(Path(scratch))))
     if is_global_zero():
-        note("The fast_dev_run passed. It keeps no run folder and gives no scores.")
+        log.info("The fast_dev_run passed. It keeps no run folder and gives no scores.")
 
 
 def record_refusal(run: RunFolder, error: Exception) -> None:
@@ -172,7 +172,7 @@ def _prepare(run: RunFolder, settings: Settings) -> Inputs:
     )
     for name, split in inputs.splits.items():
         if split.problems:  # by its name, since a split may come from several files
-            note(f"{summarise_problems(Path(name), split.problems)}. See {report}.")
+            log.info(f"{summarise_problems(Path(name), split.problems)}. See {report}.")
     return inputs
 
 

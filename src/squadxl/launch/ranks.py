@@ -20,8 +20,8 @@ import torch
 
 from squadxl.errors import SquadxlError
 from squadxl.launch.config import Job
-from squadxl.placement import Placement
-from squadxl.stopping import SECONDS_TO_SAVE, STOP, Stopped
+from squadxl.runtime.placement import Placement
+from squadxl.runtime.stopping import SECONDS_TO_SAVE, STOP, Stopped
 
 
 class RankCrashed(RuntimeError):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from squadxl.errors import SquadxlError, note, quote
+from squadxl.errors import SquadxlError, log, quote
 from squadxl.launch.config import Job
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.formats import damaged
@@ -30,7 +30,7 @@ def continued(job: Job) -> Job:
     if changed := _changes(stored, job.config):
         _require_whole(run, stored)
         if run.has_earlier_defaults() and _only_defaults(job, changed):
-            note(
+            log.info(
                 f"{run.path} is from an earlier release, and keeps its own settings: "
                 f"{describe_differences(changed, limit=None)}."
             )

@@ -9,12 +9,12 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-from squadxl.data.cache import file_lock
-from squadxl.errors import SquadxlError, first_few, note
+from squadxl.errors import SquadxlError, first_few, log
+from squadxl.files.cache import file_lock
 from squadxl.launch.job import Job
-from squadxl.placement import Placement
 from squadxl.runs.folder import RunFolder, runs_in
 from squadxl.runs.recipe import differences
+from squadxl.runtime.placement import Placement
 
 
 def settle_folder(job: Job) -> Job:
@@ -41,8 +41,8 @@ def settle_folder(job: Job) -> Job:
                     )
                     return _moved(job, other)
         if older:
-            note(
-                f"warning: {job.run.path.name} starts with this release's defaults, and "
+            log.warning(
+                f"{job.run.path.name} starts with this release's defaults, and "
                 f"{first_few(older)} with an earlier one's. See docs/configuration.md."
             )
         job.run.update_record(status="running", choices=job.choices)

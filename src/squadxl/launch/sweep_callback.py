@@ -20,13 +20,13 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from squadxl.data.cache import digest
-from squadxl.errors import SquadxlError, first_line, note
-from squadxl.files import write_json
+from squadxl.errors import SquadxlError, first_line, log
+from squadxl.files.atomic import write_json
+from squadxl.files.cache import digest
 from squadxl.launch.summary import Outcome, sweep_table
 from squadxl.runs.folder import runs_in
 from squadxl.runs.formats import read_json
-from squadxl.stopping import SECONDS_TO_SAVE, note_signals
+from squadxl.runtime.stopping import SECONDS_TO_SAVE, note_signals
 
 _LONGEST_VALUE, _LONGEST_NAME = 40, 200
 
@@ -52,7 +52,9 @@ class SweepCallback(Callback):
             _set_up_optuna(config)
         if "joblib" in launcher:
             self._stop_workers_with_us()
-        note(f"Sweep folder: {self.sweep}\nTo resume or retry, add hydra.sweep.dir={self.sweep}")
+        log.info(
+            f"Sweep folder: {self.sweep}\nTo resume or retry, add hydra.sweep.dir={self.sweep}"
+        )
 
     def on_job_end(self, config: DictConfig, job_return: JobReturn, **_: Any) -> None:
         if not hasattr(self, "outcomes"):  # a single run

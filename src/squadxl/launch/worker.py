@@ -15,13 +15,13 @@ def main(orders: Path) -> int:
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     threading.Thread(target=_follow_launcher, daemon=True).start()
     # Imported only now, so that the launcher is followed during these slow seconds too.
-    from squadxl.distributed import global_rank, process_group
     from squadxl.errors import SquadxlError
-    from squadxl.files import write_json
+    from squadxl.files.atomic import write_json
     from squadxl.launch.job import train_rank
-    from squadxl.placement import Placement
     from squadxl.runs.folder import RunFolder
-    from squadxl.stopping import STOP, Stopped
+    from squadxl.runtime.distributed import global_rank, process_group
+    from squadxl.runtime.placement import Placement
+    from squadxl.runtime.stopping import STOP, Stopped
     from squadxl.training.settings import Settings
 
     job = json.loads(orders.read_text())

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from squadxl.batch import SHAPES, Batch, Words
-from squadxl.data import vocabulary
+from squadxl.data.text import vocabulary
 from squadxl.layers.characters import CharacterCNN
 from squadxl.layers.embedding_dropout import optional_arguments
 from squadxl.layers.matching import CONTEXT_FEATURES, QUESTION_FEATURES, SIMILAR, find_matches

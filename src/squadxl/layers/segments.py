@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from squadxl.batch import Batch, SegmentPlan, send
-from squadxl.data.segment_plans import Cut, Cuts, SegmentSpec, plan_key, text_and_prefix
+from squadxl.data.batching.segment_plans import Cut, Cuts, SegmentSpec, plan_key, text_and_prefix
 from squadxl.errors import SquadxlError, quote
 from squadxl.ops.checks import check_match_levels
 from squadxl.ops.compiler import uncompiled

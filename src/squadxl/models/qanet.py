@@ -11,7 +11,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from squadxl.batch import Batch, SpanLogits
-from squadxl.data.segment_plans import SegmentSpec
+from squadxl.data.batching.segment_plans import SegmentSpec
 from squadxl.layers import Attention, CoAttention, Encoder, Highway, Segmenter, Segments
 from squadxl.ranges import Count, Rate, Size, checked
 

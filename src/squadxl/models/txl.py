@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from squadxl.batch import Batch, SpanLogits
-from squadxl.data.segment_plans import SegmentSpec
+from squadxl.data.batching.segment_plans import SegmentSpec
 from squadxl.errors import SquadxlError
 from squadxl.layers import Attention, Encoder, LinearPointer, Segmenter, Verifier
 from squadxl.ranges import Count, Rate, Size, checked

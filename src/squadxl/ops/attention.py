@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from squadxl.kernels import attention as kernel
-from squadxl.kernels import library
+from squadxl.ops.kernels import attention as kernel
+from squadxl.ops.kernels import library
 from squadxl.ops.linear import is_plain, project
 from squadxl.ops.relations import FIRST_DISTANCE, HIDDEN, TO_PREFIX
 

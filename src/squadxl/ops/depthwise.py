@@ -5,8 +5,8 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from squadxl.kernels import depthwise as kernel
-from squadxl.kernels import library
+from squadxl.ops.kernels import depthwise as kernel
+from squadxl.ops.kernels import library
 
 
 def depthwise(

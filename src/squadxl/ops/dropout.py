@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from squadxl.kernels import dropout as kernel
-from squadxl.kernels import library
+from squadxl.ops.kernels import dropout as kernel
+from squadxl.ops.kernels import library
 
 
 def dropout(states: Tensor, p: float) -> Tensor:

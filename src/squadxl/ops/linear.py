@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.modules import module
 
-from squadxl.kernels import library
-from squadxl.kernels import linear as kernel
+from squadxl.ops.kernels import library
+from squadxl.ops.kernels import linear as kernel
 
 
 def is_plain(layer: nn.Module, kind: type[nn.Module] = nn.Linear) -> bool:

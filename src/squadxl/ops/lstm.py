@@ -7,10 +7,10 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from squadxl.kernels import library
-from squadxl.kernels import lstm as kernel
 from squadxl.ops.checks import checked_mask
 from squadxl.ops.compiler import uncompiled
+from squadxl.ops.kernels import library
+from squadxl.ops.kernels import lstm as kernel
 from squadxl.ops.linear import is_plain, project
 
 Layers = Sequence[tuple[nn.Module, nn.Module]]  # each one's forward and backward direction

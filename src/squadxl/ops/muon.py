@@ -6,7 +6,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
-from squadxl.kernels.muon import Matrix, Rule, can_update, update
+from squadxl.ops.kernels.muon import Matrix, Rule, can_update, update
 
 __all__ = ["Matrix", "Rule", "muon_update"]
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from squadxl.data.options import add_columns_option, add_language_option
-from squadxl.errors import SquadxlError, note, plain_errors
+from squadxl.errors import SquadxlError, log, plain_errors
+from squadxl.options import add_columns_option, add_language_option
 from squadxl.report.measures import MEASURES
 
 
@@ -46,7 +46,7 @@ def _report(options: Namespace) -> None:
             report.csv_rows(),
             [*options.folders, options.dev],
         )
-        note(f"\nWrote {options.out / 'report.html'}, with report.md and runs.csv beside it.")
+        log.info(f"\nWrote {options.out / 'report.html'}, with report.md and runs.csv beside it.")
 
 
 def _parser() -> ArgumentParser:

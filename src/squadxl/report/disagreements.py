@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from squadxl.data.examples import Example
-from squadxl.data.reading import read_dataset
-from squadxl.data.text import is_data
+from squadxl.data.readers.decoding import is_data
+from squadxl.data.readers.reading import read_dataset
 from squadxl.errors import SquadxlError
 from squadxl.report.formats import Block, Heading, Passage, Table
 from squadxl.report.measures import MEASURES

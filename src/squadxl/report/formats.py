@@ -15,8 +15,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tabulate import tabulate
 
 from squadxl.data.writers import write_csv
-from squadxl.files import write_bytes, write_text
-from squadxl.outputs import guarded
+from squadxl.files.atomic import write_bytes, write_text
+from squadxl.files.guard import guarded
 
 # An underscore inside a word is no markup. "://", "www." and "@" would become links.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")

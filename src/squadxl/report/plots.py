@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager, get_font
 from matplotlib.text import Text
 
-from squadxl.errors import note
+from squadxl.errors import log
 from squadxl.report.formats import printable
 from squadxl.report.measures import COLUMNS
 from squadxl.report.sources.settings import (
@@ -240,7 +240,7 @@ def _font_with(character: str) -> str:
         real = not font.name.startswith("Last Resort")  # that one draws a box for everything
         if real and get_font(font.fname).get_char_index(ord(character)):
             return font.name
-    note(f"warning: no font has {character}, so the PDFs show a box. Install one, such as Noto.")
+    log.warning(f"no font has {character}, so the PDFs show a box. Install one, such as Noto.")
     return _FONT
 
 

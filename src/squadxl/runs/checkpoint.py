@@ -11,9 +11,9 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor, nn
 
-from squadxl.data.vectors import WordVectors
+from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError, first_line
-from squadxl.files import write_bytes
+from squadxl.files.atomic import write_bytes
 from squadxl.ranges import Size
 from squadxl.runs.formats import check_stamp, damaged, stamp
 from squadxl.runs.model_config import ModelConfig

@@ -6,10 +6,10 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from squadxl.data.vector_rounding import round_vectors
-from squadxl.data.vectors import PACKED_FILES, PLAIN_FILES, WordVectors
+from squadxl.data.vectors.rounding import round_vectors
+from squadxl.data.vectors.table import PACKED_FILES, PLAIN_FILES, WordVectors
 from squadxl.errors import SquadxlError, first_line
-from squadxl.files import atomic_folder, file_digest, write_bytes, write_json
+from squadxl.files.atomic import atomic_folder, file_digest, write_bytes, write_json
 from squadxl.runs.checkpoint import Checkpoint, VectorsUsed, parse_metadata
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
 

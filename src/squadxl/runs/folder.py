@@ -10,8 +10,8 @@ import yaml
 from filelock import FileLock, Timeout
 
 from squadxl.errors import SquadxlError, first_line
-from squadxl.files import explain_write_errors, remove_partial_files, write_json, write_text
-from squadxl.outputs import refuse_existing
+from squadxl.files.atomic import explain_write_errors, remove_partial_files, write_json, write_text
+from squadxl.files.guard import refuse_existing
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
 from squadxl.runs.recipe import DEFAULTS_VERSION, upgrade, with_centring
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from squadxl.data.examples import Dataset
 from squadxl.errors import SquadxlError
-from squadxl.files import write_json
+from squadxl.files.atomic import write_json
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.formats import check_stamp, read_json, stamp
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from squadxl.hardware import cpu_name
-from squadxl.kernels import library
+from squadxl.ops.kernels import library
+from squadxl.runtime.hardware import cpu_name
 
 _PACKAGES = ("squadxl", "torch", "pytorch-lightning", "hydra-core", "spacy", "numpy")
 

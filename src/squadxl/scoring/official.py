@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from squadxl.languages import ENGLISH
+from squadxl.data.text.languages import ENGLISH
 from squadxl.scoring.normalisation import normalise
 
 Golds = Sequence[str]  # empty for an unanswerable question

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import torch
 
-from squadxl.errors import SquadxlError, note, plain_errors
-from squadxl.hardware import fastest_precision
+from squadxl.errors import SquadxlError, log, plain_errors
 from squadxl.launch.config import CONFIG_DIR
 from squadxl.runs.provenance import describe_machine
+from squadxl.runtime.hardware import fastest_precision
 from squadxl.selftest import checks
 from squadxl.selftest.made_up import write_bundle
 from squadxl.selftest.runner import Check, Result, Worker
@@ -110,7 +110,7 @@ def _run_all(
         return [timers[name].run(each) for each in chosen([check])]
 
     queue = iter(waiting)
-    note(f"Checking the {bench.device.upper()}. This takes several minutes.")
+    log.info(f"Checking the {bench.device.upper()}. This takes several minutes.")
     with ThreadPoolExecutor(len(helpers) + len(timers)) as pool:
         try:
             compiled, checked = pool.map(compile_, timed), pool.map(share, helpers)

@@ -15,12 +15,12 @@ import torch
 from torch import Tensor, nn
 from torch._dynamo.utils import counters
 
-from squadxl.hardware import computing_in, fastest_precision, without_tf32
 from squadxl.launch.api import fit
 from squadxl.launch.config import compose_job
 from squadxl.objectives import SpanLoss
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.runs.folder import RunFolder
+from squadxl.runtime.hardware import computing_in, fastest_precision, without_tf32
 from squadxl.selftest.probes import ForbidWaiting, Interrupt, Losses, Stopwatch, measure
 from squadxl.training.datamodule import TrainDataset
 from squadxl.training.inputs import prepare

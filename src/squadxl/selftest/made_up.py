@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from squadxl.data.bundle import Bundle
 from squadxl.data.corpus import Corpus
 from squadxl.data.examples import Dataset, Example, Gold
-from squadxl.data.lexicon import describe_words
 from squadxl.data.splits import Split
-from squadxl.data.tokens import Tokens
-from squadxl.data.vectors import WordVectors
+from squadxl.data.text.lexicon import describe_words
+from squadxl.data.text.tokens import Tokens
+from squadxl.data.vectors.table import WordVectors
+from squadxl.runs.bundle import Bundle
 
 _WORDS = ["", *(f"w{number:05}" for number in range(1, 20_000))]
 _STRIDE = len(_WORDS[1]) + 1

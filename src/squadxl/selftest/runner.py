@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from squadxl.errors import first_line, note
-from squadxl.outputs import guarded
+from squadxl.errors import first_line, log
+from squadxl.files.guard import guarded
 from squadxl.selftest.checks import Skipped
 
 
@@ -42,7 +42,7 @@ class Worker:
         status, found = self._outcome(check, began)
         if status == "FAILED":  # a CUDA error spoils all that follows in its process
             self.close(busy=time.monotonic() >= self.deadline)
-        note(f"{status:7} {check.name}: {found}")
+        log.info(f"{status:7} {check.name}: {found}")
         return Result(check.name, status, found, time.monotonic() - began)
 
     def close(self, *, busy: bool = False) -> None:

@@ -10,9 +10,9 @@ from squadxl.augment.pipeline import Pipeline
 from squadxl.augment.source import Source
 from squadxl.data.corpus import NO_LABEL, Corpus, label_slots
 from squadxl.data.examples import Example, Gold
-from squadxl.data.lexicon import Lexicon, LexiconExtender
-from squadxl.data.tokens import TaughtTokenizer, Tokens
-from squadxl.data.vocabulary import token_counts
+from squadxl.data.text.lexicon import Lexicon, LexiconExtender
+from squadxl.data.text.tokens import TaughtTokenizer, Tokens
+from squadxl.data.text.vocabulary import token_counts
 from squadxl.errors import SquadxlError, first_few, quote
 from squadxl.training.inputs import Inputs
 from squadxl.training.settings import Settings

@@ -11,10 +11,10 @@ import torch
 from omegaconf import OmegaConf
 from pytorch_lightning.plugins import CheckpointIO
 
-from squadxl.distributed import broadcast, is_global_zero
 from squadxl.errors import SquadxlError
 from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata
 from squadxl.runs.formats import damaged
+from squadxl.runtime.distributed import broadcast, is_global_zero
 from squadxl.training.datamodule import SquadDataModule
 
 _SCALER = "MixedPrecision"  # Lightning's key for fp16's loss scale

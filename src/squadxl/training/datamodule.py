@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from squadxl.batch import Batch
-from squadxl.data.batching import Batcher
-from squadxl.data.collate import Collator, send
-from squadxl.data.order import training_batches
-from squadxl.distributed import global_rank, world_size
+from squadxl.data.batching.batcher import Batcher
+from squadxl.data.batching.collator import Collator, send
+from squadxl.data.batching.order import training_batches
 from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.objectives import SYNTHETIC, Labels
+from squadxl.runtime.distributed import global_rank, world_size
 from squadxl.training.augmenter import Augmenter
 from squadxl.training.inputs import Inputs
 from squadxl.training.settings import Settings

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from squadxl.augment.english import WRITTEN_WORDS
-from squadxl.data.bundle import Bundle, read_header
+from squadxl.data.batching.order import share_of_paragraphs
 from squadxl.data.corpus import NO_LABEL, tokenize_cached
-from squadxl.data.duplicates import in_sketches, shared_questions, sketch
 from squadxl.data.examples import Problem, contexts_of
 from squadxl.data.lengths import check_questions, fitting_answer_limit, warn_of_long_answers
-from squadxl.data.order import share_of_paragraphs
 from squadxl.data.settings import UNLABELLED, DataSettings
 from squadxl.data.splits import Split, file_digests, read_splits
-from squadxl.data.vector_coverage import report_coverage
-from squadxl.data.vector_files import read_vectors
-from squadxl.data.vector_sources import find_vectors
-from squadxl.data.vectors import WordVectors
-from squadxl.data.vocabulary import Vocabulary, token_counts
-from squadxl.errors import SquadxlError, note
+from squadxl.data.text.duplicates import in_sketches, shared_questions, sketch
+from squadxl.data.text.languages import find_unspaced
+from squadxl.data.text.vocabulary import Vocabulary, token_counts
+from squadxl.data.vectors.coverage import report_coverage
+from squadxl.data.vectors.files import read_vectors
+from squadxl.data.vectors.sources import find_vectors
+from squadxl.data.vectors.table import WordVectors
+from squadxl.errors import SquadxlError, log
 from squadxl.inference.loading import open_checkpoint, recover_vectors
-from squadxl.languages import find_unspaced
+from squadxl.runs.bundle import Bundle, read_header
 from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata, VectorsUsed
 from squadxl.training.language_check import check_language
 from squadxl.training.settings import Settings
@@ -228,8 +228,8 @@ def _open_bundle(path: Path, settings: Settings, seen: list[str]) -> Bundle:
             "Prepare it again with the same init_from and objective."
         )
     if bundle.version < 2 and settings.augment and bundle.vectors.rows:
-        note(f"warning: {path} lacks vectors that augmentation needs. Prepare it again.")
-    note(f"Data from {path}: {', '.join(bundle.splits)}")
+        log.warning(f"{path} lacks vectors that augmentation needs. Prepare it again.")
+    log.info(f"Data from {path}: {', '.join(bundle.splits)}")
     return bundle
 
 
@@ -330,7 +330,7 @@ def _choose_examples(train: Split, data: DataSettings, seed: int, scored: list[i
     }
     chosen = share_of_paragraphs(corpus.paragraph, data.fraction, seed)
     if count := (chosen & is_scored).sum():
-        note(f"{count:,} training questions are in dev or a test set too, and are left out.")
+        log.info(f"{count:,} training questions are in dev or a test set too, and are left out.")
     for fault, has_it in faults.items():
         for index in np.flatnonzero(chosen & has_it):
             name = train.dataset.examples[index].id

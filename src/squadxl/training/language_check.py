@@ -1,9 +1,9 @@
 """Refusing text that the run's tokens, word vectors or augmentation are not made for."""
 
 from squadxl.data.examples import Dataset, contexts_of
-from squadxl.data.vector_sources import vectors_language
+from squadxl.data.text.languages import ANY_LANGUAGE, ENGLISH, looks_english, refuse_unspaced
+from squadxl.data.vectors.sources import vectors_language
 from squadxl.errors import SquadxlError
-from squadxl.languages import ANY_LANGUAGE, ENGLISH, looks_english, refuse_unspaced
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.training.settings import Settings
 

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from squadxl.batch import Batch, send
-from squadxl.compiling import compile_step
 from squadxl.errors import SquadxlError
 from squadxl.objectives import (
     FGM,
@@ -20,6 +19,7 @@ from squadxl.objectives import (
     log_probabilities,
     span_nll,
 )
+from squadxl.runtime.compiling import compile_step
 from squadxl.training.datamodule import TrainBatch
 
 _ONE_PASS = (SpanLoss, LabelSmoothing)

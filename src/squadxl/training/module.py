@@ -13,12 +13,12 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from squadxl.distributed import all_gather
 from squadxl.errors import SquadxlError
-from squadxl.hardware import without_tf32
 from squadxl.inference.evaluation import Evaluation
 from squadxl.inference.predictor import Prediction, TrainedModel
 from squadxl.layers.embedding import set_progress
+from squadxl.runtime.distributed import all_gather
+from squadxl.runtime.hardware import without_tf32
 from squadxl.training.datamodule import SquadDataModule, TrainBatch
 from squadxl.training.loss import TrainingLoss
 from squadxl.training.optim import build_optimizer, build_scheduler, freeze

@@ -13,8 +13,8 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from squadxl.errors import SquadxlError, first_few
 from squadxl.factory import Factory
-from squadxl.hardware import DTYPES
 from squadxl.ops.muon import Matrix, Rule, muon_update
+from squadxl.runtime.hardware import DTYPES
 from squadxl.training.callbacks.monitoring import mode_of
 from squadxl.training.settings import OptimSettings
 

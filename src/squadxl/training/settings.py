@@ -17,7 +17,6 @@ from squadxl.data.lengths import LEAST_ANSWER_LIMIT
 from squadxl.data.settings import DataSettings, VectorSettings
 from squadxl.errors import SquadxlError
 from squadxl.factory import Factory
-from squadxl.placement import Placement, place
 from squadxl.ranges import (
     Count,
     NonNegative,
@@ -32,6 +31,7 @@ from squadxl.ranges import (
 )
 from squadxl.runs.model_config import ModelConfig
 from squadxl.runs.recipe import DISTILLATION, SPAN_LOSS
+from squadxl.runtime.placement import Placement, place
 
 _Text = Annotated[str, BeforeValidator(str)]
 _Nodes = Annotated[dict[str, Any], BeforeValidator(lambda nodes: nodes or {})]

@@ -14,11 +14,11 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
-from squadxl.distributed import cluster_environment, local_world_size, world_size
 from squadxl.errors import SquadxlError, first_line
 from squadxl.factory import Factory
-from squadxl.placement import Placement
 from squadxl.runs.folder import RunFolder
+from squadxl.runtime.distributed import cluster_environment, local_world_size, world_size
+from squadxl.runtime.placement import Placement
 from squadxl.training.callbacks.monitoring import explaining_missing_tags, require_logged, set_mode
 from squadxl.training.callbacks.progress_bar import RunProgressBar
 from squadxl.training.checkpoint_io import SquadxlCheckpointIO

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from squadxl.data.text import content_digest, read_bytes
+from squadxl.data.readers.decoding import content_digest, read_bytes
 from squadxl.errors import SquadxlError
 from squadxl.report.sources.scores import Scores
 from squadxl.runs.recipe import CONFIG_DIR, NO_DROPOUT

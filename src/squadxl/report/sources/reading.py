@@ -9,13 +9,13 @@ from typing import Any
 import ujson
 from pydantic import ValidationError
 
-from squadxl.data.options import chosen_language
-from squadxl.data.predictions import read_predictions
-from squadxl.data.reading import read_and_report
-from squadxl.data.text import is_data
+from squadxl.data.readers.decoding import is_data
+from squadxl.data.readers.predictions import read_predictions
+from squadxl.data.readers.reading import read_and_report
 from squadxl.errors import SquadxlError, first_line
 from squadxl.inference.answers import Answer, Prediction
 from squadxl.inference.evaluation import Evaluation
+from squadxl.options import chosen_language
 from squadxl.report.measures import MEASURES
 from squadxl.report.sources.migration import upgrade_scores
 from squadxl.report.sources.naming import FILES, as_list

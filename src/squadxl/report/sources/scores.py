@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from squadxl.files import write_text
+from squadxl.files.atomic import write_text
 from squadxl.report.measures import DEV_F1, MEASURES
 from squadxl.report.sources.migration import upgrade_scores
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from squadxl.errors import SquadxlError, note
+from squadxl.errors import SquadxlError, log
 from squadxl.report.sources.finding import collect
 from squadxl.report.sources.naming import FILES, as_list, base_of, is_file_of, named_values
 from squadxl.report.sources.scores import DEV, INIT_FROM, SYSTEM, Scores
@@ -126,7 +126,7 @@ def load_settings(
     """
     found = collect([Path(place) for place in places], split, None, cluster)
     for run in found.left_out:
-        note(f"warning: {run.name} is left out ({run.status}): {run.reason}")
+        log.warning(f"{run.name} is left out ({run.status}): {run.reason}")
     if len({run.dev for run in found.runs}) > 1:
         raise SquadxlError("These runs were scored on different questions. Load them apart.")
     if not found.runs:

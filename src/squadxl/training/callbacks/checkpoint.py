@@ -11,9 +11,9 @@ from typing import Any
 
 from pytorch_lightning import Trainer, callbacks
 
-from squadxl.distributed import all_reduce, broadcast, is_global_zero
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.runs.folder import RunFolder
+from squadxl.runtime.distributed import all_reduce, broadcast, is_global_zero
 from squadxl.training.checkpoint_io import metadata_at
 from squadxl.training.module import ReaderModule
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from pytorch_lightning import Trainer, callbacks
 
-from squadxl.distributed import all_gather, all_reduce
-from squadxl.stopping import STOP, Stopped
+from squadxl.runtime.distributed import all_gather, all_reduce
+from squadxl.runtime.stopping import STOP, Stopped
 from squadxl.training.callbacks.checkpoint import BestAndLast
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from pytorch_lightning import Callback, Trainer
 
-from squadxl.errors import note
-from squadxl.files import write_json
+from squadxl.errors import log
+from squadxl.files.atomic import write_json
 from squadxl.loggers import start_logging
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.provenance import describe_machine
@@ -29,7 +29,7 @@ class RunRecord(Callback):
         earlier = self.run.record().get("starts", []) if progress.updates else []
         parameters = sum(weight.numel() for weight in module.model.parameters())
         self.run.update_record(starts=[*earlier, start], parameters=parameters)
-        note(
+        log.info(
             f"{self.run.path}: {parameters:,} parameters, {len(data.inputs.trained_on):,} training "
             f"questions, {data.dataset.updates:,} updates, {trainer.world_size} x "
             f"{data.device.type}, {trainer.precision}"
@@ -40,7 +40,7 @@ class RunRecord(Callback):
 
     def on_test_start(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
-            note(f"Scoring the best checkpoint on {', '.join(module.data.test_splits)}")
+            log.info(f"Scoring the best checkpoint on {', '.join(module.data.test_splits)}")
 
     def write_scores(self, trainer: Trainer, module: ReaderModule) -> None:
         if not trainer.is_global_zero:

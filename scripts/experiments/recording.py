@@ -1,0 +1,83 @@
+"""Training a list of runs, and keeping their scores. Run it again to go on after a stop."""
+
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from os import cpu_count, environ
+from pathlib import Path
+from typing import NamedTuple
+
+from scripts.benchmarks.measuring import in_fresh_process, peak_matmul_throughput
+from squadxl.errors import log
+from squadxl.files.atomic import write_json
+from squadxl.report.sources.reading import run_scores
+from squadxl.report.sources.scores import SUFFIX
+from squadxl.runs.folder import RunFolder
+
+RESULTS = Path(__file__).parent / "results"
+MEMORY_SPEEDS = RESULTS / "memory_speed.json"
+MEMORY_EDGES = RESULTS / "memory_edges.json"
+TIMING = ".timing.json"
+
+
+class Job(NamedTuple):
+    name: str
+    overrides: Sequence[str]
+    timed: bool = False  # then it has the machine to itself; else it has one core
+
+
+def record_all(jobs: Sequence[Job], description: str | None) -> None:
+    parser = ArgumentParser(description=description)
+    parser.add_argument("overrides", nargs="*", help="for every run, such as data.train=FILE")
+    parser.add_argument("--only", action="append", help="a pattern of names; may be repeated")
+    parser.add_argument("--runs", type=Path, default=Path("runs/experiments"))
+    parser.add_argument("--results", type=Path, default=RESULTS, help="a run here is not repeated")
+    parser.add_argument("--at-once", type=int, default=cpu_count(), help="runs that are not timed")
+    parser.add_argument("--untimed", action="store_true", help="time no run: for a busy machine")
+    parser.add_argument("--list", action="store_true", help="only show what is left to run")
+    options = parser.parse_args()
+    left = [
+        job._replace(timed=job.timed and not options.untimed)
+        for job in jobs
+        if any(fnmatch(job.name, pattern) for pattern in options.only or ["*"])
+        and not (options.results / f"{job.name}{SUFFIX}").exists()
+    ]
+    log.info(f"{len(left)} runs are left for {options.results}.")
+    if options.list:
+        print(*(f"{job.name}: {' '.join(job.overrides)}" for job in left), sep="\n")
+        return
+
+    def record(job: Job) -> bool:
+        return _record(job, options.overrides, RunFolder(options.runs / job.name), options.results)
+
+    finished = [record(job) for job in left if job.timed]
+    pool = ThreadPoolExecutor(options.at_once)
+    try:
+        finished += pool.map(record, [job for job in left if not job.timed])
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if not all(finished):
+        raise SystemExit(f"{finished.count(False)} runs did not finish. Run this again to resume.")
+
+
+def _record(job: Job, shared: Sequence[str], run: RunFolder, results: Path) -> bool:
+    command = [sys.executable, "-m", "squadxl.train", *job.overrides, *shared]
+    command += [f"hydra.run.dir='{run.path}'", f"trainer.enable_progress_bar={job.timed}"]
+    # A run that resumes has no one time from its command to its exit.
+    timed = job.timed and not run.last.exists()
+    rate_before = in_fresh_process(peak_matmul_throughput) if timed else 0
+    began = time.monotonic()
+    threads = {} if job.timed else {"OMP_NUM_THREADS": "1"}
+    if subprocess.run(command, env={**environ, **threads}).returncode:
+        return False
+    if timed:
+        seconds = time.monotonic() - began
+        rate = (rate_before + in_fresh_process(peak_matmul_throughput)) / 2
+        timing = {"seconds": round(seconds, 1), "matrix_product_gflops": round(rate / 1e9)}
+        write_json(results / f"{job.name}{TIMING}", timing)
+    run_scores(run, job.name).save(results / f"{job.name}{SUFFIX}")
+    return True

@@ -1,0 +1,80 @@
+"""The headline runs and their ablation.
+
+python -m scripts.experiments.speedrun [--only 'speedrun/*'] [overrides of squadxl.train]
+"""
+
+from typing import NamedTuple
+
+from scripts.experiments.recording import Job, record_all
+
+NEW_WIKI = "+data.tests.new_wiki=null"
+FP32 = "trainer.precision=32-true"  # for runs that are compared across processors
+
+
+class Recipe(NamedTuple):
+    seeds: tuple[int, ...]  # recipes were tuned on seed 0
+    extras: str = ""
+    timed: tuple[int, ...] = ()  # seeds; they score no test set, which would count in the time
+
+    def overrides(self, name: str, seed: int) -> list[str]:
+        extras = [key for key in self.extras.split() if key != NEW_WIKI or seed not in self.timed]
+        return [f"experiment={name}", *extras, f"{seed=}"]
+
+
+class Ablation(NamedTuple):
+    title: str
+    base: str
+    change: str
+
+
+RECIPES = {
+    "speedrun": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}", timed=(1,)),
+    "speedrun_distractor": Recipe((2, 3), f"{NEW_WIKI} {FP32}"),
+    "best": Recipe((1,), f"{NEW_WIKI} {FP32}"),
+    "one_epoch": Recipe((1, 2, 3), timed=(1, 2)),
+    "speedrun_bidaf": Recipe((1, 2, 3), timed=(1,)),
+    "speedrun_qanet_xl": Recipe((1,)),
+    "small_data": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}"),
+    "small_data_bidaf": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}"),
+}
+ABLATIONS = {
+    "verifier": Ablation("No verifier", "speedrun", "model.verifier=false"),
+    "crop": Ablation("Whole contexts", "speedrun", "augment.crop=null trainer.max_steps=3800"),
+    "one_epoch": Ablation("The default centring", "one_epoch", "vectors.center=train_tokens"),
+    "match_features": Ablation("No match features", "one_epoch", "embedding=word"),
+    "memory": Ablation("No memory", "one_epoch", "model.memory_length=0"),
+    "relative": Ablation("Absolute positions", "one_epoch", "model/attention=absolute"),
+    "two_way": Ablation("Causal attention", "one_epoch", "model.causal=true"),
+    "muon": Ablation("AdamW for Muon", "one_epoch", "optim=adamw"),
+    "published": Ablation(
+        "The published recipe",
+        "one_epoch",
+        "experiment=published_txl vectors=spacy trainer.max_steps=2000",
+    ),
+    "augmentation": Ablation("No augmentation", "small_data", "augment=none trainer.max_steps=600"),
+    "weight_decay": Ablation("The usual weight decay", "small_data", "optim.weight_decay=0.05"),
+}
+BATCH_SIZES = {32: "model=txl_small dropout=discrete", 256: "experiment=large_batch"}
+
+
+def _overrides(ablation: Ablation) -> list[str]:
+    overrides = RECIPES[ablation.base].overrides(ablation.base, seed=1) + ablation.change.split()
+    # The change replaces the base's value for a key.
+    return list({each.partition("=")[0]: each for each in overrides}.values())
+
+
+JOBS = [
+    *(
+        Job(f"{name}/seed{seed}", recipe.overrides(name, seed), timed=seed in recipe.timed)
+        for name, recipe in RECIPES.items()
+        for seed in recipe.seeds
+    ),
+    *(Job(f"ablation/{name}", _overrides(each)) for name, each in ABLATIONS.items()),
+    *(
+        Job(f"large_batch/batch_{size}", [*own.split(), "trainer.val_check_interval=1.0", "seed=1"])
+        for size, own in BATCH_SIZES.items()
+    ),
+]
+
+if __name__ == "__main__":
+    record_all(JOBS, __doc__)

@@ -1,0 +1,111 @@
+"""The tables of the headline runs and their ablation."""
+
+import json
+from statistics import fmean
+
+from scripts.experiments.recording import RESULTS, TIMING
+from scripts.experiments.speedrun import ABLATIONS, BATCH_SIZES, JOBS, RECIPES
+from squadxl.report.measures import MEASURES
+from squadxl.report.sources.scores import SUFFIX, Scores
+from squadxl.report.tables import spread
+
+_MODELS = {"TransformerXL": "Transformer-XL", "BiDAF": "BiDAF", "QANet": "QANet-XL"}
+_HEADLINES = ("speedrun", "best", "one_epoch", "speedrun_bidaf", "small_data", "small_data_bidaf")
+_TITLES = [measure.title for measure in MEASURES.values()]
+
+
+def runs_of(name: str) -> list[Scores]:
+    """A run that is missing is an error."""
+    names = ["ensemble/speedrun"] if name == "ensemble" else sorted(job.name for job in JOBS)
+    return [
+        Scores.load(RESULTS / f"{each}{SUFFIX}") for each in names if each.startswith(f"{name}/")
+    ]
+
+
+def model_of(run: Scores) -> str:
+    return _MODELS[run.settings["model._target_"].rpartition(".")[2]]
+
+
+def seeds_of(runs: list[Scores]) -> str:
+    return ", ".join(str(run.seed) for run in runs)
+
+
+def figures(runs: list[Scores], *keys: str) -> list[str]:
+    return [spread([run.metrics[key] for run in runs], MEASURES[key].digits) for key in keys]
+
+
+def headline() -> list[list[str]]:
+    rows = [["`experiment=`", "Model", "Training data", "Seeds", "Dev EM", "Dev F1"]]
+    for name in _HEADLINES:
+        runs = runs_of(name)
+        data = f"{runs[0].settings['data.fraction']:.0%}"
+        model = f"{model_of(runs[0])}, {runs[0].parameters / 1e6:.1f} M"
+        rows.append([f"`{name}`", model, data, str(len(runs)), *figures(runs, "exact", "f1")])
+    ensemble = figures(runs_of("ensemble"), "exact", "f1")
+    rows.insert(2, ["", "those three as an ensemble", "100%", "", *ensemble])
+    return rows
+
+
+def recipes() -> list[list[str]]:
+    rows = [["`experiment=`", "Seeds", "Parameters", *_TITLES, "Precision"]]
+    for name in RECIPES:
+        runs = runs_of(name)
+        (precision,) = {run.settings["trainer.precision"] for run in runs}
+        seeds, size = seeds_of(runs), runs[0].parameters / 1e6
+        rows.append([f"`{name}`", seeds, f"{size:.2f} M", *figures(runs, *MEASURES), precision])
+    rows.insert(
+        2, ["those three as an ensemble", "", "", *figures(runs_of("ensemble"), *MEASURES), ""]
+    )
+    return rows
+
+
+def timings() -> list[list[str]]:
+    rows = [["`experiment=`", "Minutes", "Processor", "Peak matmul throughput, GFLOP/s"]]
+    for name in RECIPES:
+        if paths := sorted((RESULTS / name).glob(f"*{TIMING}")):
+            timed = [json.loads(path.read_text()) for path in paths]
+            minutes = fmean(each["seconds"] for each in timed) / 60
+            rate = fmean(each["matrix_product_gflops"] for each in timed)
+            run = Scores.load(paths[0].with_name(paths[0].name.replace(TIMING, SUFFIX)))
+            rows.append([f"`{name}`", f"{minutes:.1f}", run.machine["cpu"], f"{rate:.0f}"])
+    return rows
+
+
+def test_sets() -> list[list[str]]:
+    sets = {"dev": "Dev", "new_wiki": "`new_wiki`", "addsent": "AddSent"}
+    rows = [["`experiment=`", "Seeds", "Dev F1", *(f"Forced F1: {t}" for t in sets.values())]]
+    for name in RECIPES:
+        if runs := [run for run in runs_of(name) if run.on("new_wiki")]:
+            on_sets = [[run.on(split) for run in runs] for split in sets]
+            forced = [figures(on, "forced_f1")[0] if all(on) else "" for on in on_sets]
+            rows.append([f"`{name}`", seeds_of(runs), *figures(runs, "f1"), *forced])
+    return rows
+
+
+def ablation() -> list[list[str]]:
+    def row(title: str, overrides: str, runs: list[Scores]) -> list[str]:
+        abstains = spread([run.metrics["abstain_rate"] for run in runs], 0)
+        return [title, overrides, *figures(runs, "f1", "forced_f1", "nll"), abstains]
+
+    rows = [["Run", "Overrides", "F1", "Forced F1", "NLL", "Abstains, %"]]
+    done = {run.name.removeprefix("ablation/"): run for run in runs_of("ablation")}
+    for base in dict.fromkeys(each.base for each in ABLATIONS.values()):
+        whole = runs_of(base)
+        rows.append(row(f"**`{base}`**, {len(whole)} seeds", "", whole))
+        for name, each in ABLATIONS.items():
+            if each.base == base:
+                rows.append(row(each.title, f"`{each.change}`", [done[name]]))
+    return rows
+
+
+def batch_sizes() -> list[list[str]]:
+    rows = [["Batch", "Overrides", *_TITLES]]
+    for size, overrides in BATCH_SIZES.items():
+        run = Scores.load(RESULTS / "large_batch" / f"batch_{size}{SUFFIX}")
+        rows.append([str(size), f"`{overrides}`", *figures([run], *MEASURES)])
+    return rows
+
+
+TABLES = {
+    each.__name__: each for each in (headline, recipes, timings, test_sets, ablation, batch_sizes)
+}

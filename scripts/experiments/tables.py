@@ -1,0 +1,43 @@
+"""Rewrites the tables and plots of the README and the docs from scripts/experiments/results.
+
+python -m scripts.experiments.tables
+"""
+
+import re
+from pathlib import Path
+
+from tabulate import tabulate
+
+from scripts.experiments import memory_tables, speedrun_tables, study_tables, survey_tables
+from squadxl.files.atomic import write_bytes, write_text
+from squadxl.report import plots
+
+ROOT = Path(__file__).parents[2]
+TABLES = speedrun_tables.TABLES | study_tables.TABLES | memory_tables.TABLES | survey_tables.TABLES
+FIGURES = study_tables.FIGURES | memory_tables.FIGURES
+_MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def with_tables(page: str) -> str:
+    def fill(found: re.Match[str]) -> str:
+        header, *rows = TABLES[found[2]]()
+        table = tabulate(rows, header, "github", disable_numparse=True, stralign=None)
+        # A rule of fixed width, so that a wider cell changes only its own line.
+        table = re.sub(r"(?<=\|)-+(?=\|)", " --- ", table)
+        return f"{found[1]}{table}\n{found[3]}"
+
+    return _MARKED.sub(fill, page)
+
+
+def main() -> None:
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        if (filled := with_tables(page.read_text("utf-8"))) != page.read_text("utf-8"):
+            write_text(page, filled)
+    for name, draw in FIGURES.items():
+        with plots.style():
+            svg, _ = plots.save(draw())
+        write_bytes(ROOT / "docs" / "figures" / f"{name}.svg", svg)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""From a tokenised corpus to batches: their order, padding and segments."""

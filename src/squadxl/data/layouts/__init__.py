@@ -1,1 +1,0 @@
-"""The layouts in which questions come. Each turns its file into `Record`s."""

@@ -1,0 +1,1 @@
+"""From text to tokens, sentences and word features, in each language."""

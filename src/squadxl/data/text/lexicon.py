@@ -1,0 +1,113 @@
+"""What a word's spelling says about it."""
+
+import re
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+
+from squadxl.data.text.languages import ENGLISH, find_language
+
+WORD_BYTES = 16
+_YEAR = re.compile(r"(1\d|20)\d\ds?")
+_NUMBER_WORDS = re.compile(
+    "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|dozen|half"
+    "|(thir|four|fif|six|seven|eigh|nine)teen|(twen|thir|for|fif|six|seven|eigh|nine)ty"
+    "|(hundred|thousand|million|billion|trillion)s?"
+)
+_FULL_STOPS = frozenset(".?!")
+# As Chinese and Japanese, Arabic, Urdu, Hindi, Armenian, Amharic, Burmese, Khmer and Tibetan do.
+_OTHER_FULL_STOPS = frozenset(
+    "\u3002\uff0e\uff1f\uff01\uff61\u061f\u06d4\u0964\u0589\u1362\u104b\u17d4\u0f0d"
+)
+
+
+class Lexicon(NamedTuple):
+    """One row a word; the fields are those of `Words`."""
+
+    characters: np.ndarray
+    lower: np.ndarray
+    stem: np.ndarray
+    shape: np.ndarray
+    ends_sentence: np.ndarray
+
+
+def describe_words(words: list[str], language: str = ENGLISH) -> Lexicon:
+    lowered = [word.lower() for word in words]
+    lower = _number(lowered)
+    stems = _stems(list(dict.fromkeys(lowered)), language)
+    return _spelled(words, language, lower, _number(stems)[lower])
+
+
+class LexiconExtender:
+    """Describes further words, so that they match a lexicon's words by case and by stem."""
+
+    def __init__(self, words: list[str], lexicon: Lexicon, language: str) -> None:
+        self.language, lowered = language, [word.lower() for word in words]
+        self.lower = dict(zip(lowered, lexicon.lower.tolist(), strict=True))
+        stems = dict(zip(lowered, lexicon.stem.tolist(), strict=True))
+        self.stem = dict(zip(_stems(list(stems), language), stems.values(), strict=True))
+        self._stem_of = cache(lambda word: _stems([word], language)[0])
+        self._known = len(words)
+
+    def __call__(self, words: list[str]) -> Lexicon:
+        lowered = [word.lower() for word in words]
+        stems = list(map(self._stem_of, lowered))
+        lower, stem = (
+            np.array(
+                [
+                    known.get(v, self._known + n)
+                    for v, n in zip(values, _number(values), strict=True)
+                ]
+            )
+            for known, values in ((self.lower, lowered), (self.stem, stems))
+        )
+        return _spelled(words, self.language, lower, stem)
+
+
+def is_number(word: str) -> bool:
+    return word[:1].isdigit() or bool(_NUMBER_WORDS.fullmatch(word.lower()))
+
+
+def is_year(word: str) -> bool:
+    return bool(_YEAR.fullmatch(word))
+
+
+def _spelled(words: list[str], language: str, lower: np.ndarray, stem: np.ndarray) -> Lexicon:
+    english = language == ENGLISH
+    full_stops = _FULL_STOPS if english else _FULL_STOPS | _OTHER_FULL_STOPS
+    spelled = np.array([word.encode() for word in words], dtype=f"S{WORD_BYTES}")
+    return Lexicon(
+        characters=spelled.view(np.uint8).reshape(-1, WORD_BYTES),
+        lower=lower,
+        stem=stem,
+        shape=np.array([_shape(word, english) for word in words]),
+        ends_sentence=np.array([word in full_stops for word in words]),
+    )
+
+
+def _stems(words: list[str], language: str) -> list[str]:
+    name = find_language(language).stemmer
+    if name is None:
+        return words
+    # snowballstemmer.stemmer() would hand over to an installed PyStemmer, whose stems differ.
+    # Imported late, since a machine that trains from a bundle may lack it.
+    module = import_module(f"snowballstemmer.{name}_stemmer")
+    return getattr(module, f"{name.title()}Stemmer")().stemWords(words)
+
+
+def _number(values: list[str]) -> np.ndarray:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values])
+
+
+def _shape(word: str, english: bool) -> list[bool]:
+    """In the order of `batch.SHAPES`."""
+    return [
+        word[:1].isupper(),
+        len(word) > 1 and word.isupper(),
+        is_number(word) if english else word[:1].isdigit(),
+        is_year(word),
+        not any(map(str.isalnum, word)),
+    ]

@@ -1,0 +1,1 @@
+"""Frozen word vectors: finding, reading and looking them up."""

@@ -1,0 +1,1 @@
+"""Writing files safely: atomic writes, the guard against overwriting, and the cache."""

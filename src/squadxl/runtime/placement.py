@@ -1,0 +1,99 @@
+"""Which devices a run uses on this machine, and in what precision."""
+
+from dataclasses import dataclass
+
+import torch
+
+from squadxl.errors import SquadxlError, log
+from squadxl.runtime.distributed import cluster_environment, local_world_size, world_size
+from squadxl.runtime.hardware import fastest_precision, has_fast_bf16, has_nvidia_card
+
+# Below this a card finishes each operation before the host has sent the next.
+_BUSY_EXAMPLES = 32
+
+
+@dataclass(frozen=True)
+class Placement:
+    device_type: str
+    indices: list[int]  # one for each process on this machine
+    precision: str
+
+    @property
+    def device(self) -> torch.device:
+        """This rank's."""
+        if self.device_type == "cpu":
+            return torch.device("cpu")
+        rank = cluster_environment().local_rank() if world_size() > 1 else 0
+        return torch.device("cuda", self.indices[rank])
+
+    @property
+    def ranks(self) -> int:
+        """Over all nodes, whether they have been started yet or not."""
+        return max(world_size(), len(self.indices))
+
+
+def place(
+    accelerator: str, devices: int | str | list[int], nodes: int, precision: str
+) -> Placement:
+    """The arguments are those of the `trainer` config."""
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    on_gpu = accelerator in ("cuda", "gpu") or (accelerator == "auto" and gpus > 0)
+    device_type = "cuda" if on_gpu else "cpu"
+    started, here = world_size(), local_world_size()
+    if on_gpu and not gpus:
+        raise SquadxlError(
+            f"trainer.accelerator={accelerator}, but torch finds no CUDA device. "
+            "Install a CUDA build of torch, or use trainer.accelerator=cpu."
+        )
+    if isinstance(devices, list):
+        indices = devices
+    elif devices in ("auto", -1, 1) and started > 1:
+        indices = list(range(here))
+    elif isinstance(devices, str) or devices == -1:
+        indices = list(range(gpus if on_gpu else 1))
+    else:
+        indices = list(range(devices))
+    if on_gpu and max(indices) >= gpus:
+        raise SquadxlError(
+            f"trainer.devices={devices} needs GPU number {max(indices)}, and this process "
+            f"sees {gpus}. Ask for fewer, or let every task see all of its node's GPUs."
+        )
+    if started > 1 and len(indices) != here:
+        raise SquadxlError(
+            f"trainer.devices={devices}, but the launcher started {here} "
+            "processes on this node. Make them agree, or use trainer.devices=auto."
+        )
+    if nodes not in (1, started // here):
+        raise SquadxlError(
+            f"trainer.num_nodes={nodes}, but {started // here} was "
+            "started. Start several nodes with torchrun or srun."
+        )
+    return Placement(device_type, indices, _precision(precision, device_type))
+
+
+def warn_of_idle_gpus(placement: Placement, accelerator: str, batch_size: int) -> None:
+    if placement.device_type == "cpu":
+        if accelerator == "auto" and has_nvidia_card():
+            log.warning(
+                "this machine has an NVIDIA card that torch cannot use, so the run is on "
+                f"the CPU. torch is {torch.__version__}: install a CUDA build that suits the "
+                "driver, and check CUDA_VISIBLE_DEVICES. trainer=cpu silences this."
+            )
+    elif (each := batch_size // placement.ranks) < _BUSY_EXAMPLES:
+        log.warning(
+            f"data.batch_size={batch_size} is shared among {placement.ranks} GPU(s), and "
+            f"{each} examples do not keep one busy. Use experiment=large_batch, a larger "
+            "data.batch_size or fewer devices."
+        )
+
+
+def _precision(asked: str, device_type: str) -> str:
+    if asked == "auto":
+        return fastest_precision(device_type)
+    runs = {"32-true": True, "16-mixed": device_type == "cuda"}
+    if not runs.get(asked, has_fast_bf16(device_type)):
+        raise SquadxlError(
+            f"trainer.precision={asked} has no hardware support on this {device_type.upper()} "
+            "device. Use trainer.precision=auto."
+        )
+    return asked
