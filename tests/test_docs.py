@@ -7,7 +7,7 @@ import pytest
 from support.running import curve, hydra_main, output_of, read, train
 
 from squadxl import evaluate
-from squadxl.augment import __main__ as samples
+from squadxl import preview as samples
 from squadxl.data import demo
 from squadxl.data.readers import limits
 from squadxl.report import cli as report

@@ -2,39 +2,39 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.building import settings_of
 from support.running import merged, read
 
-from scripts.experiments import recording, speedrun, study, survey, survey_pilot, tables
+from scripts.experiments import recording, speedrun, study, tables
 from scripts.experiments.pilot import JOBS as PILOT_JOBS
 from squadxl.launch.config import compose_job
 from squadxl.report.sources.scores import Scores
 from squadxl.report.sources.settings import group_by
-from squadxl.runs.recipe import OLD_BEHAVIOUR
+from squadxl.runs.recipe import IMPLIED
 from squadxl.runs.recipe import recipe as recipe_of
 
 # Scores files hold these apart, or as the run found them.
 RESOLVED = {"seed", "trainer.precision", "data.train", "data.tests", "vectors.fingerprint"}
 # The kept runs are from commits that had other defaults for these.
-CHANGED = {"max_answer_tokens", "data.max_question_tokens", "data.language", "vectors.center"}
-JOBS = speedrun.JOBS + survey_pilot.JOBS + survey.JOBS + PILOT_JOBS + study.JOBS
+CHANGED = {"max_answer_tokens", "vectors.center"}
+JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS
 RECIPES = group_by(JOBS, lambda job: job.name.partition("/seed")[0])
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_every_job_has_its_results_and_they_are_of_todays_recipe(recipe):
-    today = OLD_BEHAVIOUR | recipe_of(compose_job(RECIPES[recipe][0].overrides).config)
+    today = IMPLIED | recipe_of(compose_job(RECIPES[recipe][0].overrides).config)
     for job in RECIPES[recipe]:
         kept = Scores.load(recording.RESULTS / f"{job.name}.scores.json")
         assert f"seed={kept.seed}" in job.overrides
-        then = OLD_BEHAVIOUR | kept.settings
+        assert kept.machine["commit"]
+        then = IMPLIED | kept.settings
         for key in (today.keys() | then.keys()) - RESOLVED - CHANGED:
             assert then.get(key) == today.get(key), key
 
 
 def test_no_scores_are_kept_but_those_of_the_jobs():
     names = [*(job.name for job in JOBS), "ensemble/speedrun"]
-    kept = set(recording.RESULTS.rglob("*.scores.json"))
+    kept = {p for p in recording.RESULTS.rglob("*.scores.json") if "survey" not in p.as_posix()}
     assert kept == {recording.RESULTS / f"{name}.scores.json" for name in names}
 
 
@@ -49,14 +49,6 @@ def test_a_job_takes_local_test_sets(recipe):
     own = ["+data.tests.new_wiki=a.json", "+data.tests.addsent=b.json"]
     config = compose_job([*RECIPES[recipe][0].overrides, *own]).config
     assert config["data"]["tests"] == {"new_wiki": "a.json", "addsent": "b.json"}
-
-
-def test_the_survey_trains_both_models_alike_and_scores_only_the_last_update():
-    for arm in survey.ARMS.values():
-        bidaf, txl = (settings_of(*arm.overrides(model, "none")) for model in survey.MODELS)
-        assert (bidaf.data, bidaf.trainer) == (txl.data, txl.trainer)
-        assert bidaf.embedding | {"width": 0} == txl.embedding | {"width": 0}
-        assert txl.trainer.val_check_interval == txl.trainer.max_steps
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
-# Questions made from the paragraphs' own sentences. They come first, and fade out.
+# Questions made from the paragraphs' own sentences.
+# They come first, and fade out.
 cloze:
   _target_: squadxl.augment.Cloze
   share: 1.0

@@ -1,4 +1,5 @@
-# Two sentences of each context, which is about half. The run ends on whole ones.
+# Contexts cut to two sentences, which trains faster.
+# That is about half of each. The run ends on whole ones.
 crop:
   _target_: squadxl.augment.Crop
   share: 1.0

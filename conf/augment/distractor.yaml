@@ -1,4 +1,4 @@
-# A sentence that shares the question's words and does not answer it.
+# A sentence that resembles the question and does not answer it.
 distractor:
   _target_: squadxl.augment.Distractor
   share: 0.15

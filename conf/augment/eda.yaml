@@ -1,4 +1,4 @@
-# Words deleted, swapped, or replaced by their neighbours in the vectors.
+# Words deleted, swapped, or replaced by similar ones.
 eda:
   _target_: squadxl.augment.EDA
   share: 0.5

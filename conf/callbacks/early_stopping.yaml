@@ -1,3 +1,4 @@
+# Ends the run when a dev metric stops improving.
 # Plain F1 would stop a model that is still leaving the always-abstain score.
 early_stopping:
   _target_: pytorch_lightning.callbacks.EarlyStopping

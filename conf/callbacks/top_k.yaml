@@ -1,3 +1,4 @@
+# Keeps the three best checkpoints.
 # Writes checkpoints/top_k/examples-N.ckpt, where N is the step of the curves.
 top_k:
   _target_: pytorch_lightning.callbacks.ModelCheckpoint

@@ -1,5 +1,5 @@
 # @package _global_
-# Made-up passages that check an installation. They say nothing about SQuAD.
+# Made-up passages that check an installation, with no network.
 defaults:
   - override /vectors: random
 

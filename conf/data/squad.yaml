@@ -1,2 +1,2 @@
-# The official training set, with the official dev set halved by article into dev and test.
+# SQuAD 2.0, with its dev set halved into dev and test.
 source: squad

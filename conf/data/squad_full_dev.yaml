@@ -1,2 +1,2 @@
-# The official training set and the whole official dev set.
+# SQuAD 2.0, with its whole dev set as dev.
 source: squad_full_dev

@@ -1,4 +1,4 @@
 # @package _global_
-# Two updates and two dev batches, to find a crash. Nothing is kept.
+# Two updates and two dev batches, to find a crash.
 trainer:
   fast_dev_run: 2

@@ -1,5 +1,5 @@
 # @package _global_
-# The same two batches over and over: train/NLL should fall to near zero.
+# The same two batches, until train/NLL is near zero.
 trainer:
   overfit_batches: 2
   max_steps: 100

@@ -1,3 +1,4 @@
+# Zeroes whole token vectors.
 _target_: squadxl.layers.DiscreteDropout
 p: 0.1
 side: both  # or context, or question

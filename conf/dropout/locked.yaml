@@ -1,3 +1,4 @@
+# Zeroes the same channels at every position.
 _target_: squadxl.layers.LockedDropout
 p: 0.1
 side: both  # or context, or question

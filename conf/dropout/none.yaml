@@ -1,3 +1,4 @@
+# No embedding dropout.
 _target_: squadxl.layers.NoDropout
 # All ignored, so that grids over kinds and rates compose.
 p: 0.0

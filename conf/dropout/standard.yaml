@@ -1,3 +1,4 @@
+# Zeroes single elements.
 _target_: squadxl.layers.StandardDropout
 p: 0.1
 side: both  # or context, or question

@@ -1,3 +1,4 @@
+# Zeroes every occurrence of a word.
 _target_: squadxl.layers.WordTypeDropout
 p: 0.1
 side: both  # or context, or question

@@ -1,3 +1,4 @@
+# The word vector alone.
 _target_: squadxl.layers.Embedding
 width: ${model.width}
 characters: false

@@ -1,3 +1,4 @@
+# The word vector, and a CNN over its spelling.
 _target_: squadxl.layers.Embedding
 width: ${model.width}
 characters: true

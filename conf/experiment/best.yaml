@@ -1,5 +1,6 @@
 # @package _global_
-# A deeper speedrun for over four epochs. It sees each example again, so it needs regularising.
+# The best score: a deeper speedrun, for over four epochs.
+# It sees each example again, so it needs regularising.
 defaults:
   - speedrun
   - override /dropout: discrete

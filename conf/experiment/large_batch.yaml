@@ -1,5 +1,6 @@
 # @package _global_
-# 256 examples an update, which keeps one GPU busy or gives eight 32 each.
+# 256 examples an update, for GPUs.
+# That keeps one busy, or gives eight 32 each.
 defaults:
   - override /model: txl_small
   - override /dropout: discrete

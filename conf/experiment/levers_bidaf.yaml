@@ -1,5 +1,5 @@
 # @package _global_
-# The study's BiDAF.
+# The BiDAF of the study of levers.
 defaults:
   - levers_txl
   - override /model: bidaf_small

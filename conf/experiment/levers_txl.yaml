@@ -1,5 +1,6 @@
 # @package _global_
-# The study's Transformer-XL, as large as bidaf_small. scripts/experiments/design.py sets the levers.
+# The Transformer-XL of the study of levers, as large as its BiDAF.
+# scripts/experiments/design.py sets the levers.
 defaults:
   - override /model: txl_small
   - override /dropout: none

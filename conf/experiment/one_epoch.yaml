@@ -1,5 +1,6 @@
 # @package _global_
-# The plain Transformer-XL for just under one epoch. It sees no example twice, so dropout only slows it.
+# The plain Transformer-XL, for just under one epoch.
+# It sees no example twice, so dropout only slows it.
 defaults:
   - override /model: txl_small
   - override /dropout: none

@@ -1,4 +1,5 @@
 # @package _global_
+# The BiDAF baseline of Stanford's CS224N.
 # The CS224N baseline, as both studies trained it: Adadelta 0.5, batch 64, dropout 0.2, clip 5,
 # weight averaging at 0.999, 30 epochs.
 # Our choice: no embedding dropout, so that the dropout kinds have a plain system to stand against.

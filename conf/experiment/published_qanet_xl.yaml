@@ -1,4 +1,5 @@
 # @package _global_
+# A published QANet-XL.
 # Bougdal-Lambert and Hedou's QANet-XL, with QANet's recipe: Adam 1e-3, betas 0.8 and 0.999,
 # 1,000 warm-up steps, dropout 0.1.
 # Our choices: segments and memory of 128 tokens, two-way attention, batch 32, 30 epochs, a linear

@@ -1,4 +1,5 @@
 # @package _global_
+# A published Transformer-XL.
 # Sobol Mark's Transformer-XL: causal, word vectors alone, BiDAF's pointer head, Adam 2.5e-4,
 # batch 64, 8 epochs.
 # Our choices: segments and memory of 128 tokens, a feed-forward layer four times the width,

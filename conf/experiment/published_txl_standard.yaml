@@ -1,5 +1,5 @@
 # @package _global_
-# Sobol Mark's Transformer-XL, dropping single elements of the embedding at 0.1.
+# published_txl, dropping single elements at 0.1.
 defaults:
   - published_txl
   - override /dropout: standard

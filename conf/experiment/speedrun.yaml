@@ -1,5 +1,6 @@
 # @package _global_
-# A Transformer-XL for a few minutes on a CPU. Cropped contexts pay for the verifier and more updates.
+# A good Transformer-XL in minutes on a CPU. Start here.
+# Cropped contexts pay for the verifier and more updates.
 defaults:
   - one_epoch
   - override /model: txl_verified

@@ -1,5 +1,5 @@
 # @package _global_
-# The speedrun, with a distracting sentence in a quarter of the contexts.
+# The speedrun, hardened against distracting sentences.
 defaults:
   - speedrun
   - override /augment: [unanswerable, distractor, crop]

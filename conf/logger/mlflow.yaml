@@ -1,3 +1,4 @@
+# MLflow; needs squadxl[mlflow].
 mlflow:
   _target_: pytorch_lightning.loggers.MLFlowLogger
   experiment_name: squadxl

@@ -1,2 +1,3 @@
+# Event files in the run folder.
 tensorboard:
   _target_: squadxl.loggers.TensorBoardLogger

@@ -1,3 +1,4 @@
+# Weights & Biases; needs squadxl[wandb].
 wandb:
   _target_: pytorch_lightning.loggers.WandbLogger
   project: squadxl

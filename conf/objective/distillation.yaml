@@ -1,3 +1,4 @@
+# Also learns from the probabilities of other runs.
 _target_: squadxl.objectives.Distillation
 teachers: ???  # a list of runs, checkpoints or exports
 weight: 0.5  # of the teachers; the labels get the rest

@@ -1,4 +1,4 @@
-# As the published BiDAF was trained.
+# Adadelta, as the published BiDAF was trained.
 defaults:
   - adam
   - _self_

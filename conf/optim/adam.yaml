@@ -1,4 +1,4 @@
-# As the published transformers were trained.
+# Adam at a constant rate, as the published transformers had it.
 algorithm: adamw
 lr: 1e-3
 betas: [0.9, 0.999]

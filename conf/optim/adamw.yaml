@@ -1,3 +1,4 @@
+# AdamW with warm-up and linear decay.
 defaults:
   - muon
   - _self_

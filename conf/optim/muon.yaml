@@ -1,7 +1,8 @@
-algorithm: muon  # for weight matrices, with AdamW for the rest
-lr: 3e-3
+# Muon with warm-up and linear decay.
+algorithm: muon  # muon (with AdamW for what is no matrix), adamw or adadelta
+lr: 3e-3  # the peak learning rate
 betas: [0.9, 0.98]
-weight_decay: 0.05
+weight_decay: 0.05  # on matrices only
 warmup: 0.05  # a share of the run, or a count of updates
-schedule: linear
-average_decay: 0.999
+schedule: linear  # the decay: linear, cosine or constant
+average_decay: 0.999  # of the moving average of the weights, which is scored

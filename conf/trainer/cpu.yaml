@@ -1,1 +1,2 @@
+# One process on the CPU.
 accelerator: cpu

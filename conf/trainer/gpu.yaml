@@ -1,1 +1,2 @@
+# One GPU, or an error.
 accelerator: cuda

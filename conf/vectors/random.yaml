@@ -1,4 +1,4 @@
+# Drawn from each word's spelling; no download.
 kind: random
 path: null
 width: 300
-center: train_tokens  # only matters with a path

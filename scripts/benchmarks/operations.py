@@ -1,5 +1,6 @@
 """One whole update through the CUDA branches, on the `meta` device."""
 
+from copy import deepcopy
 from unittest import mock
 
 import torch
@@ -25,8 +26,9 @@ def simulate_update(
     """
     with _META:
         model = model or settings.architecture.build(inputs.vectors.width)
-    data = SquadDataModule(settings, inputs, model, _META)
-    module = ReaderModule(model, settings.objective.build(), settings, data).to(_META)
+    averaged = deepcopy(model).requires_grad_(False)
+    data = SquadDataModule(settings, inputs, model, averaged)
+    module = ReaderModule(model, averaged, settings.objective.build(), settings, data).to(_META)
     optimizer = build_optimizer(model, settings.optim, "bf16-mixed", module.objective)
     steps = map(data.dataset.__getitem__, range(min(len(data.dataset), 8)))
     step = max(steps, key=lambda each: each.batch.indices.context.shape[1])

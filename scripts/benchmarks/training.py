@@ -112,7 +112,7 @@ def measure_plain(overrides: list[str], seconds: float) -> str:
         mock.patch.dict(os.environ, SQUADXL_KERNELS="0"),
         mock.patch.object(TrainDataset, "_order", shuffled),
         mock.patch.object(ModelConfig, "build", lambda *given: plain_copy(build(*given))),
-        mock.patch("squadxl.launch.job.keep_freed_memory"),
+        mock.patch("squadxl.training.run.keep_freed_memory"),
     ):
         return f"{measure([*overrides, *PLAIN], Stopwatch, **timing(seconds)):.1f}"
 

@@ -40,7 +40,6 @@ RECIPES = {
 ABLATIONS = {
     "verifier": Ablation("No verifier", "speedrun", "model.verifier=false"),
     "crop": Ablation("Whole contexts", "speedrun", "augment.crop=null trainer.max_steps=3800"),
-    "one_epoch": Ablation("The default centring", "one_epoch", "vectors.center=train_tokens"),
     "match_features": Ablation("No match features", "one_epoch", "embedding=word"),
     "memory": Ablation("No memory", "one_epoch", "model.memory_length=0"),
     "relative": Ablation("Absolute positions", "one_epoch", "model/attention=absolute"),

@@ -1,10 +1,9 @@
-"""The tables of the dropout survey and its pilot."""
+"""The tables of the dropout survey and its pilot, whose runs are repeated from their commits."""
 
 from functools import cache
+from typing import NamedTuple
 
-from scripts.experiments import survey_pilot
 from scripts.experiments.recording import RESULTS
-from scripts.experiments.survey import ARMS, MAIN, MODELS
 from squadxl.report import load_settings
 from squadxl.report.measures import MEASURES
 from squadxl.report.sources.scores import SUFFIX, Scores
@@ -16,6 +15,35 @@ from squadxl.report.tables import spread, two_by_two_table
 PRIMARY = "forced_f1"
 _SHOWN = (PRIMARY, "f1", "nll")
 _TITLES = {"bidaf_small": "BiDAF", "txl_small": "Transformer-XL"}
+MODELS = tuple(_TITLES)
+MAIN = ("discrete-0.1", "standard-0.5")
+_RATES = ("discrete-0.1", "discrete-0.3", "standard-0.1", "standard-0.5")
+
+
+class Arm(NamedTuple):
+    title: str
+    dropouts: tuple[str, ...]  # beside none
+    is_main: bool = True
+
+
+ARMS = {
+    "2_percent": Arm("2%", (*_RATES, "word_type-0.1", "locked-0.3")),
+    "10_percent": Arm("10%", _RATES),
+    "word": Arm("10%, vectors alone", ("discrete-0.1", "standard-0.1"), is_main=False),
+}
+PILOT_TRIES = {
+    "none": "2%, 800 updates, no dropout",
+    "half-lr": "half the learning rate",
+    "twice-lr": "twice the learning rate",
+    "standard-0.3": "standard 0.3",
+    "standard-0.5": "standard 0.5",
+    "discrete-0.1": "discrete 0.1",
+    "discrete-0.3": "discrete 0.3",
+    "longer-discrete-0.3": "discrete 0.3, 1,600 updates",
+    "tenth-none": "10%, 2,400 updates, no dropout",
+    "tenth-shorter": "1,800 updates",
+    "tenth-shorter-twice-lr": "1,800 updates, twice the learning rate",
+}
 
 
 def _columns(measures: tuple[str, ...]) -> list[str]:
@@ -29,7 +57,7 @@ def _columns(measures: tuple[str, ...]) -> list[str]:
 def pilot_scores() -> list[list[str]]:
     measures = (PRIMARY, "nll")
     rows = [["Try", *_columns(measures)]]
-    for name, (title, _) in survey_pilot.TRIES.items():
+    for name, title in PILOT_TRIES.items():
         runs = [
             Scores.load(RESULTS / "survey_pilot" / model / f"{name}{SUFFIX}") for model in MODELS
         ]

@@ -1,7 +1,6 @@
-"""`python -m squadxl` names the commands."""
+"""`python -m squadxl` is the `squadxl` executable."""
+
+from squadxl.cli import main
 
 if __name__ == "__main__":
-    raise SystemExit(
-        "Run python -m squadxl.COMMAND --help, where COMMAND is train, prepare, evaluate, predict, "
-        "augment, export, selftest, score, check or report."
-    )
+    main()

@@ -9,12 +9,12 @@ from squadxl.data.readers.reading import read_dataset
 from squadxl.data.writers import print_json, write_squad
 from squadxl.errors import log, plain_errors
 from squadxl.files.guard import guarded
-from squadxl.options import add_columns_option, add_language_option, chosen_language
+from squadxl.options.data import add_columns_option, add_language_option, chosen_language
 from squadxl.scoring.data_summary import survey
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = ArgumentParser(prog="python -m squadxl.check", description=__doc__)
+    parser = ArgumentParser(prog="squadxl check", description=__doc__)
     parser.add_argument("file", metavar="FILE", type=Path)
     parser.add_argument(
         "--fixed", metavar="OUT", type=Path, help="write it here, repaired, as SQuAD JSON"

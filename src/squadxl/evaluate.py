@@ -12,9 +12,9 @@ from squadxl.data.readers.decoding import is_saved_dataset
 from squadxl.data.readers.reading import read_datasets, report_problems
 from squadxl.errors import log, plain_errors
 from squadxl.files.guard import guarded
-from squadxl.options import (
+from squadxl.options.data import add_columns_option
+from squadxl.options.model import (
     add_answering_options,
-    add_columns_option,
     add_model_options,
     answering,
     chosen_threshold,
@@ -30,7 +30,7 @@ _WRITTEN = (*SCORE_FILES, ORIGIN, _PAGE)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = ArgumentParser(prog="python -m squadxl.evaluate", description=__doc__)
+    parser = ArgumentParser(prog="squadxl evaluate", description=__doc__)
     add_model_options(parser)
     parser.add_argument(
         "files", metavar="FILE", type=Path, nargs="+", help="questions with their answers"

@@ -4,11 +4,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from squadxl.errors import log, plain_errors
-from squadxl.options import add_model_options, load_reader
+from squadxl.options.model import add_model_options, load_reader
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = ArgumentParser(prog="python -m squadxl.export", description=__doc__)
+    parser = ArgumentParser(prog="squadxl export", description=__doc__)
     add_model_options(parser, several=False)
     parser.add_argument("out", metavar="OUT", type=Path, help="a new folder")
     parser.add_argument(

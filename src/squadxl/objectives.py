@@ -173,7 +173,7 @@ class Distillation(nn.Module):
             used, theirs = checkpoint.metadata.vectors, checkpoint.metadata.architecture
             if theirs.language != own.language:
                 raise SquadxlError(f"The teacher {path} reads another data.language. Leave it out.")
-            # Without a stored centre, it needs the file's own first rows.
+            # Without a centre of its own it needs that of the file, not the student's.
             same = used.center is not None and used.matches(inputs.vectors)
             vectors = inputs.vectors if same else recover_vectors(used, path, None)
             teacher = assemble(checkpoint, path, vectors)

@@ -13,9 +13,9 @@ from squadxl.data.writers import print_json
 from squadxl.errors import log, plain_errors
 from squadxl.files.guard import guarded
 from squadxl.inference.answer_files import answer_files, official_predictions, write_answers
-from squadxl.options import (
+from squadxl.options.data import add_columns_option
+from squadxl.options.model import (
     add_answering_options,
-    add_columns_option,
     add_model_options,
     answering,
     chosen_threshold,
@@ -23,7 +23,7 @@ from squadxl.options import (
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = ArgumentParser(prog="python -m squadxl.predict", description=__doc__)
+    parser = ArgumentParser(prog="squadxl predict", description=__doc__)
     add_model_options(parser)
     asked = parser.add_mutually_exclusive_group()
     asked.add_argument("--question", help="without it, questions are read from stdin, one a line")

@@ -55,7 +55,7 @@ def explain_range_error(error: ValidationError, prefix: str = "") -> SquadxlErro
     fault = error.errors()[0]
     key = ".".join(str(part) for part in (prefix, *fault["loc"]) if part != "")
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        return SquadxlError(f"{key} is not a setting. Remove it; --help lists the settings.")
+        return SquadxlError(f"{key} is not a setting. Remove it; --cfg job lists the settings.")
     if fault["type"].startswith("missing"):
         return SquadxlError(f"{key} is not set. Give it a value.")
     demand = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")

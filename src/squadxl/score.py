@@ -7,12 +7,12 @@ from pathlib import Path
 from squadxl.data.readers.predictions import predictions_by_id, read_probabilities
 from squadxl.data.readers.reading import read_and_report
 from squadxl.errors import plain_errors
-from squadxl.options import add_columns_option, add_language_option, chosen_language
+from squadxl.options.data import add_columns_option, add_language_option, chosen_language
 from squadxl.scoring.official import official_best_scores, official_scores
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = ArgumentParser(prog="python -m squadxl.score", description=__doc__)
+    parser = ArgumentParser(prog="squadxl score", description=__doc__)
     parser.add_argument("gold", metavar="GOLD", type=Path, help="questions with their answers")
     parser.add_argument(
         "predictions",

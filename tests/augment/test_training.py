@@ -21,7 +21,7 @@ from support.running import (
 )
 
 from squadxl import prepare as prepare_command
-from squadxl.augment import __main__ as samples
+from squadxl import preview as samples
 from squadxl.data.batching.batcher import Batcher
 from squadxl.data.corpus import tokenize
 from squadxl.data.text import tokens

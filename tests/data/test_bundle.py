@@ -14,7 +14,8 @@ from squadxl import prepare as prepare_command
 from squadxl.augment.english import WRITTEN_WORDS
 from squadxl.data.demo import generate
 from squadxl.runs.bundle import Bundle
-from squadxl.training.inputs import changed_data, prepare
+from squadxl.training.gathering import changed_data
+from squadxl.training.inputs import prepare
 
 ODD = {"context": "Zo\u00eb \ud83d has 3 \U0001f410.", "question": "Who?", "answer": "Zo\u00eb"}
 NO_FILES = ["data.train=null", "data.dev=null", "vectors=spacy", "data.bundle=bundle"]
@@ -36,7 +37,7 @@ def inputs_of(*overrides):
     return prepare(settings_of(*merged(overrides)))
 
 
-@pytest.mark.parametrize("change", ["seed=0", "data.fraction=0.3", "vectors.center=first_rows"])
+@pytest.mark.parametrize("change", ["seed=0", "data.fraction=0.3"])
 def test_a_bundle_gives_what_its_files_give(plain, change):
     ours, theirs = inputs_of("data.bundle=bundle", change), inputs_of(*plain, change)
     assert ours.describe() == theirs.describe()

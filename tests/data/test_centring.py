@@ -49,12 +49,6 @@ def test_two_row_orders_give_one_run_and_either_opens_it(tiny, files):
     assert answers[0] == answers[1]
 
 
-def test_first_rows_is_the_mean_of_the_files_first_rows(tiny, files):
-    path = write_vector_file("vectors.txt", files)
-    inputs = inputs_of(*tiny, f"vectors.path={path}", "vectors.center=first_rows")
-    assert inputs.metadata.vectors.center == pytest.approx(inputs.vectors.table[:20].mean(0))
-
-
 def test_each_model_keeps_its_own_centre(tiny, files):
     short = [*tiny, f"vectors.path={write_vector_file('v.txt', files)}", "trainer.max_steps=2"]
     train("one", *short, "data.fraction=0.2")

@@ -7,7 +7,8 @@ from support.running import merged
 
 from squadxl import SquadxlError
 from squadxl.data.readers.reading import read_dataset
-from squadxl.training.inputs import changed_data, prepare
+from squadxl.training.gathering import changed_data
+from squadxl.training.inputs import prepare
 
 TWO_FILES = "data.train=[a.json,b.json]"
 

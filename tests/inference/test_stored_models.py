@@ -73,10 +73,9 @@ def test_a_compact_export_answers_as_the_run_does_and_can_be_fine_tuned(tiny, fi
 def test_a_vector_file_with_one_word_edited_is_refused(tiny, files):
     path = write_vector_file("vectors.txt", files, unused=2)
     Path("edited.txt").write_text(path.read_text().replace("unused1", "unused2"))
-    for center in ("train_tokens", "first_rows"):
-        overrides = [f"vectors.path={path}", f"vectors.center={center}", "trainer.max_steps=1"]
-        with pytest.raises(SquadxlError, match="are different"):
-            Reader.load(train(center, *tiny, *overrides), vectors="edited.txt")
+    run = train("run", *tiny, f"vectors.path={path}", "trainer.max_steps=1")
+    with pytest.raises(SquadxlError, match="are different"):
+        Reader.load(run, vectors="edited.txt")
 
 
 def test_a_users_own_classes_are_built_only_when_trusted(tiny, files, capsys):

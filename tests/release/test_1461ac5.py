@@ -4,6 +4,7 @@ That commit wrote the folder from made-up text, with the commands in expected.js
 SIGTERM in update 8 of 12, and `finished` is the same run unbroken.
 """
 
+import re
 import shutil
 from pathlib import Path
 
@@ -20,8 +21,8 @@ from squadxl.training.inputs import prepare
 STORED = Path(__file__).with_name("1461ac5")
 EXPECTED = read(STORED / "expected.json")
 COMMANDS = EXPECTED["commands"]
-# The overrides that undo each change of a default since.
-AS_RELEASED = ["vectors.center=first_rows", "max_answer_tokens=15"]
+SWEEP_CALLBACK = "launch.sweep_callback.SweepCallback"
+AS_RELEASED = "max_answer_tokens=15"  # undoes the change of a default since
 
 
 @pytest.fixture(autouse=True)
@@ -64,27 +65,42 @@ def test_a_stopped_run_resumes_to_the_end_of_the_unbroken_one():
 
 def test_a_sweep_folder_trains_nothing_again_and_takes_more_values(capsys):
     before = snapshot("sweep/dropout.p-0.1")
-    hydra_main(*COMMANDS["sweep"], "max_answer_tokens=15", "dropout.p=0.1,0.3,0.5")
+    hydra_main(*COMMANDS["sweep"], AS_RELEASED, "dropout.p=0.1,0.3,0.5")
     rows = [line.split()[1] for line in capsys.readouterr().out.splitlines()[1:]]
     assert rows == ["finished", "duplicate", "duplicate"]
     assert snapshot("sweep/dropout.p-0.1") == before
 
 
-@pytest.mark.parametrize("stored", ["scores", "sweep"])
-def test_a_new_seed_joins_the_stored_runs_group_in_a_report(stored):
-    if stored == "scores":
-        hydra_main(*COMMANDS["finished"], *AS_RELEASED, "seed=1", "hydra.run.dir=new")
-    else:
-        hydra_main(*COMMANDS["sweep"], "max_answer_tokens=15", "seed=1", "hydra.sweep.dir=new")
-    report.main([stored, "new", "--out", "report"])
+def test_a_new_seed_joins_the_stored_sweeps_group_in_a_report():
+    hydra_main(*COMMANDS["sweep"], AS_RELEASED, "seed=1", "hydra.sweep.dir=new")
+    report.main(["sweep", "new", "--out", "report"])
     assert "| model=txl_small | 2 |" in Path("report/report.md").read_text()
 
 
+@pytest.mark.parametrize("stored", ["scores", "finished"])
+def test_a_report_tells_a_stored_runs_centring_from_todays(stored):
+    hydra_main(*COMMANDS["finished"], AS_RELEASED, "hydra.run.dir=new")
+    report.main([stored, "new", "--out", "report"])
+    assert "vectors.center=first_rows" in Path("report/report.md").read_text()
+
+
 @pytest.mark.parametrize("command", EXPECTED["nll"])
-def test_a_users_own_yaml_files_train_what_they_trained(command):
-    weight = ["optim.unanswerable_weight=1"] * (command == "adam")  # optim= no longer sets it
-    hydra_main(*COMMANDS[command], *weight, "hydra.run.dir=run")
+def test_a_users_own_yaml_files_train_what_they_trained_once_upgraded(command):
+    """By the steps of the changelog."""
+    for path in Path("my_conf").rglob("*.yaml"):
+        text = re.sub(r" *unanswerable_weight:.*\n", "", path.read_text())
+        path.write_text(text.replace("training.sweep_watch.SweepWatch", SWEEP_CALLBACK))
+    weight = {"own_optim": 2, "own_experiment": 1.25, "own_config": 1.5, "adam": 1}[command]
+    hydra_main(*COMMANDS[command], f"++objective.unanswerable_weight={weight}", "hydra.run.dir=run")
     assert read("run/metrics.json")["nll"] == pytest.approx(EXPECTED["nll"][command], rel=1e-3)
+
+
+def test_a_stopped_run_resumes_from_its_own_config_and_starts_no_other(capsys):
+    own = f"--config-path={Path('stopped').absolute()}"
+    assert "train_tokens" in refusal(capsys, hydra_main, own, "hydra.run.dir=again")
+    hydra_main(own, "+vectors.center=train_tokens", "hydra.run.dir=again")
+    hydra_main(own, "hydra.run.dir=stopped")
+    assert read("stopped/metrics.json") == pytest.approx(read("finished/metrics.json"), rel=1e-4)
 
 
 def test_a_stored_run_keeps_its_precision_and_update_size_where_defaults_differ(monkeypatch):
@@ -99,13 +115,8 @@ def test_a_stored_run_keeps_its_precision_and_update_size_where_defaults_differ(
 
 
 def test_a_stored_run_still_refuses_a_command_that_asks_for_other_settings(capsys):
-    for change in ("optim.lr=0.5", "dropout=locked", "vectors.center=train_tokens"):
+    for change in ("optim.lr=0.5", "dropout=locked", "max_answer_tokens=20"):
         assert "other settings" in refusal(capsys, hydra_main, *COMMANDS["stopped"], change)
-
-
-def test_a_new_job_in_a_stored_sweep_warns_of_the_defaults(capsys):
-    hydra_main(*COMMANDS["sweep"], "dropout.p=0.1", "seed=range(1,2)")
-    assert "with an earlier one's" in capsys.readouterr().err
 
 
 def test_a_stored_teacher_reads_vectors_as_it_was_trained_to():
@@ -118,15 +129,12 @@ def test_a_stored_teacher_reads_vectors_as_it_was_trained_to():
     assert teacher.vectors.center == pytest.approx(rows.mean(0), abs=1e-6)
 
 
-@pytest.mark.parametrize("command", ["finished", "own_config"])
 @pytest.mark.parametrize("experiment", ["speedrun", "best"])
-def test_an_experiment_still_takes_another_model_and_a_copy_of_the_config(experiment, command):
-    txl_keys = ("model", "hydra.run.dir")
-    rest = [each for each in COMMANDS[command] if not each.startswith(txl_keys)]
+def test_an_experiment_still_takes_another_model(experiment):
+    rest = [c for c in COMMANDS["finished"] if not c.startswith(("model", "hydra.run.dir"))]
     model = "model=bidaf_small" if experiment == "speedrun" else "model=txl_small"
     hydra_main(*rest, f"experiment={experiment}", model, "model.width=8", "hydra.run.dir=run")
     assert read("run/run.json")["status"] == "finished"
-    assert experiment != "speedrun" or "crop" in RunFolder(Path("run")).config()["augment"]
 
 
 def test_a_stored_run_of_an_experiment_that_has_changed_resumes_with_its_own_recipe():

@@ -8,7 +8,7 @@ from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example
 from squadxl.data.text.vocabulary import Vocabulary
 from squadxl.data.vectors.table import WordVectors
-from squadxl.launch.config import CONFIG_DIR
+from squadxl.runs.recipe import CONFIG_DIR
 
 VECTOR_WIDTH = 16
 FAMILIES = ["bidaf", "txl", "qanet", "qanet_xl"]

@@ -54,8 +54,8 @@ def merged(arguments):
 
 
 def hydra_main(*arguments):
-    with mock.patch.object(sys, "argv", ["train", *merged(arguments)]):
-        train_command.main()
+    with mock.patch.object(sys, "argv", ["train"]):
+        train_command.main(merged(arguments))
 
 
 def train(folder, *overrides):

@@ -6,7 +6,7 @@ from support.building import options, settings_of
 from support.running import refusal, train
 
 from squadxl.launch.cli import overrides_first
-from squadxl.launch.config import CONFIG_DIR
+from squadxl.runs.recipe import CONFIG_DIR
 
 GROUPS = sorted(
     {path.parent.relative_to(CONFIG_DIR).as_posix() for path in CONFIG_DIR.glob("*/**/*.yaml")}

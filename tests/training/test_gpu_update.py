@@ -36,7 +36,7 @@ def test_an_update_with_new_words_from_augmentation_stays_on_the_device(tiny):
 def test_a_gpu_run_has_no_loader_workers(data):
     """They crash inside joblib's, and die at a signal to the process group before any save."""
     settings = settings_of(*data[0], *shrunk("txl_small"))
-    module = SquadDataModule(settings, data[1], nn.Identity(), torch.device("cuda"))
+    module = SquadDataModule(settings, data[1], nn.Identity(), nn.Identity())
     module.trainer = object()
     assert module.train_dataloader().num_workers == 0
 

@@ -28,7 +28,7 @@ class Patient(EarlyStopping):
 
 
 def mode(*overrides):
-    return build_callbacks(settings_of(*overrides), RunFolder(Path("run")))[0].mode
+    return build_callbacks(settings_of(*overrides).callbacks, RunFolder(Path("run")))[0].mode
 
 
 @pytest.mark.parametrize("preset", ["top_k", "early_stopping"])

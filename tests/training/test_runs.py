@@ -230,3 +230,12 @@ def test_two_files_with_no_dev_file_train_and_three_test_sets_are_scored(tiny, c
         stored = read(run / f"tests/{name}/metrics.json")
         assert output_of(capsys, evaluate, run, f"{name}.json") == pytest.approx(stored)
         assert curve(run, f"tests/{name}/NLL") == [(96, pytest.approx(stored["nll"]))]
+
+
+def test_an_edited_config_file_is_refused_by_the_folder_that_it_trained(tiny, capsys):
+    Path("conf/dropout").mkdir(parents=True)
+    own = ["--config-dir=conf", *tiny, "dropout=mine", "trainer.max_steps=1"]
+    Path("conf/dropout/mine.yaml").write_text("_target_: squadxl.layers.LockedDropout\np: 0.1\n")
+    train("run", *own)
+    Path("conf/dropout/mine.yaml").write_text("_target_: squadxl.layers.LockedDropout\np: 0.2\n")
+    assert "dropout.p was 0.1, now 0.2" in refusal(capsys, train, "run", *own)

@@ -11,7 +11,7 @@ from support.running import assert_same_end, hydra_main, merged, output_of, read
 from support.vector_file import write_vector_file
 
 from squadxl import Reader, SquadxlError, check, evaluate, predict, prepare, report, score
-from squadxl.augment import __main__ as augment
+from squadxl import preview as augment
 from squadxl.runs.folder import RunFolder
 
 CHINESE = [

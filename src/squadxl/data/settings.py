@@ -1,4 +1,4 @@
-"""The `data` and `vectors` sections of a config. A default here is what an older config meant."""
+"""The `data` and `vectors` sections of a config. conf/ has their defaults."""
 
 import re
 from pathlib import Path
@@ -97,5 +97,5 @@ class VectorSettings(Section):
     kind: Literal["spacy", "glove", "random", "inherited"]
     path: UserPath | None
     width: Size = 300  # a guess at a file's, until it is read
-    center: Literal["train_tokens", "first_rows"] = "train_tokens"
+    center: Literal["train_tokens", "first_rows"] = "train_tokens"  # only stored runs differ
     language: str | None = None  # of the vectors, where they serve another than their own

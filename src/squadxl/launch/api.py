@@ -13,22 +13,25 @@ import numpy as np
 import torch
 
 from squadxl.errors import SquadxlError, log
-from squadxl.launch.cli import explaining_hydra
-from squadxl.launch.completing import complete
 from squadxl.launch.config import compose_job
-from squadxl.launch.job import dev_run, is_dev_run, run_job
-from squadxl.runtime.distributed import is_global_zero
+from squadxl.launch.job import launch
 from squadxl.runtime.hardware import release_freed_memory
 from squadxl.runtime.stopping import STOP, Stopped
 
 
 @dataclass(frozen=True)
 class FitResult:
-    """The scores are empty after a fast_dev_run, and on ranks other than the first."""
+    """What `fit` returns. The scores are empty after a fast_dev_run, and on ranks above 0.
 
-    path: Path  # the run folder, which `Reader.load` opens
-    metrics: dict[str, Any] = field(default_factory=dict)  # on dev, as in metrics.json
-    test_metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # by "test" or its name
+    Attributes:
+        path: The run folder, which `Reader.load` opens.
+        metrics: The scores on dev, as in metrics.json.
+        test_metrics: Those on each test set, by "test" or its name.
+    """
+
+    path: Path
+    metrics: dict[str, Any] = field(default_factory=dict)
+    test_metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def fit(
@@ -37,11 +40,20 @@ def fit(
     config_dir: str | os.PathLike[str] | None = None,
     config_path: str | os.PathLike[str] | None = None,
 ) -> FitResult:
-    """Train one run, as `python -m squadxl.train` would, with --config-dir and --config-path.
+    """Train one run, as `squadxl train` would.
 
     A finished folder is left alone, and a stopped one resumes. Ctrl-C saves the run and raises
     KeyboardInterrupt. Signal handlers, torch's flags and the random generators are left as they
     were.
+
+    Args:
+        overrides: As on the command line, such as `["model=txl_small", "seed=1"]`.
+        config_dir: A folder with groups and options of your own.
+        config_path: A run folder, whose config.yaml takes the place of the stock config.
+
+    Example:
+        >>> result = fit(["data=demo", "model=txl_small", "trainer.max_steps=30"])
+        >>> result.metrics["f1"], Reader.load(result.path)
     """
     listed = None if isinstance(overrides, str | dict) else list(overrides)
     if listed is None or not all(isinstance(each, str) and each[:1] != "-" for each in listed):
@@ -54,17 +66,11 @@ def fit(
     ]
     if missing := [folder for folder in folders if folder and not folder.is_dir()]:
         raise SquadxlError(f"{missing[0]} is not a folder of configs. Check the path.")
-    with explaining_hydra():
-        job = compose_job(listed, *folders)
+    job = compose_job(listed, *folders)
     STOP.reset()
     try:
-        with _leaving_no_trace(), STOP.listening():
-            job = complete(job)
-            if is_dev_run(job):
-                dev_run(job)
-                return FitResult(job.run.path)
-            if not run_job(job) and is_global_zero():
-                log.info(f"{job.run.path} is finished already, and is left as it is.")
+        with _restore_global_state(), STOP.listening():
+            has_scores = launch(job)
             STOP.allow()  # a Ctrl-C that came after the last batch still ends the caller's loop
     except Stopped as stopped:
         log.info(f"Stopped. To resume, add hydra.run.dir={job.run.path}")
@@ -73,23 +79,23 @@ def fit(
             raise KeyboardInterrupt from None
         signal.raise_signal(stopped.number)  # now that the run is saved, the caller's handler
         raise SystemExit(stopped.exit_status) from None
-    if not is_global_zero():
+    if not has_scores:
         return FitResult(job.run.path)
     tests = {name.removeprefix("tests/"): each for name, each in job.run.test_metrics().items()}
     return FitResult(job.run.path, job.run.metrics(), tests)
 
 
 @contextmanager
-def _leaving_no_trace() -> Iterator[None]:
+def _restore_global_state() -> Iterator[None]:
     """Undo what seeding and Lightning's Trainer do to the whole process."""
     environment, generators = dict(os.environ), (random.getstate(), np.random.get_state())
     deterministic = torch.are_deterministic_algorithms_enabled()
     warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
     benchmark = torch.backends.cudnn.benchmark
-    # Asking for a card's state would start CUDA on it.
-    cards = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    # Asking for a GPU's RNG state would start CUDA on it.
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
     try:
-        with torch.random.fork_rng(cards), torch.enable_grad():
+        with torch.random.fork_rng(gpus), torch.enable_grad():
             yield
     finally:
         torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)

@@ -1,57 +1,39 @@
-"""The command line: handing it to Hydra, and wording its complaints in a line or two."""
+"""Handing the command line to Hydra, and what Hydra then calls for each job."""
 
+import contextlib
+import math
 import os
-import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
 
 import hydra
-import yaml
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
+from tqdm import tqdm
 
-from squadxl.errors import SquadxlError, plain_errors
-from squadxl.launch.config import CONFIG_DIR, register_default_name
-from squadxl.launch.earlier_configs import run_upgrading
+from squadxl.errors import SquadxlError, log, plain_errors
+from squadxl.launch.config import current_job, register_default_name
+from squadxl.launch.sweep_callback import SCORE_COLUMNS
+from squadxl.runs.folder import RunFolder
+from squadxl.runs.recipe import CONFIG_DIR
 from squadxl.runtime.gc_pause import gc_paused
-from squadxl.runtime.stopping import STOP
+from squadxl.runtime.stopping import STOP, Stopped
 
 _FLAGS_WITH_VALUES = (
     *("--cfg", "--package", "--config-path", "--config-name", "--config-dir", "--info"),
     *("-c", "-p", "-cp", "-cn", "-cd", "-i"),
 )
-_FLAGS = (
-    *_FLAGS_WITH_VALUES,
-    *(
-        "--help",
-        "--hydra-help",
-        "--version",
-        "--resolve",
-        "--run",
-        "--multirun",
-        "--shell-completion",
-    ),
-)
+_SWITCHES = ("--hydra-help", "--version", "--resolve", "--run", "--multirun", "--shell-completion")
 
 
-def main() -> None:
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors up, to be worded here
+def run_hydra(arguments: list[str]) -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors up, to be worded by the caller
     register_default_name()
     STOP.reset()
-    with plain_errors(), explaining_hydra():
-        sys.argv[1:] = overrides_first(sys.argv[1:])
-        run_upgrading(_hydra_main)
-
-
-@hydra.main(version_base="1.3", config_path=str(CONFIG_DIR), config_name="config")
-def _hydra_main(config: DictConfig) -> float:
-    with gc_paused():
-        from squadxl.launch.hydra_job import run_hydra_job  # torch is slow to import
-
-    return run_hydra_job(config)
+    sys.argv[1:] = overrides_first(arguments)
+    _run_hydra_job()
 
 
 def overrides_first(arguments: list[str]) -> list[str]:
@@ -60,7 +42,8 @@ def overrides_first(arguments: list[str]) -> list[str]:
     flags: list[str] = []
     for before, argument in zip(["", *arguments], arguments, strict=False):
         name = argument.partition("=")[0]
-        if argument.startswith("--") and not any(flag.startswith(name) for flag in _FLAGS):
+        is_known = any(flag.startswith(name) for flag in (*_FLAGS_WITH_VALUES, *_SWITCHES))
+        if argument.startswith("--") and not is_known:
             key = name.removeprefix("--")
             raise SquadxlError(f"{name} is not a flag. Write a setting as {key}=VALUE; see --help.")
         is_flag = argument.startswith("-") or before in _FLAGS_WITH_VALUES
@@ -68,46 +51,51 @@ def overrides_first(arguments: list[str]) -> list[str]:
     return overrides + flags
 
 
-@contextmanager
-def explaining_hydra() -> Iterator[None]:
+@hydra.main(version_base="1.3", config_path=str(CONFIG_DIR), config_name="config")
+def _run_hydra_job(config: DictConfig) -> float:
+    """Returns dev F1, for sweepers that search; NaN for a job that gave no score."""
+    with gc_paused():  # imported only now, so that a typo need not wait for torch
+        from squadxl.launch.job import launch
+        from squadxl.launch.sweep import run_in_sweep
+        from squadxl.runtime.distributed import is_global_zero
+
+    run = RunFolder(Path(HydraConfig.get().runtime.output_dir))
+    alone = HydraConfig.get().mode != RunMode.MULTIRUN
     try:
-        yield
-    except (FileExistsError, NotADirectoryError) as error:
-        raise SquadxlError(
-            f"Cannot make the folder {error.filename}: a file is in the way. "
-            "Choose another hydra.run.dir or hydra.sweep.dir."
-        ) from None
-    except MissingConfigException as error:
-        group, _, option = (error.missing_cfg_file or "").rpartition("/")
-        if not error.options:
-            raise SquadxlError(_opening(error)) from None
-        remedy = "Install squadxl[sweeps] for more" if group.startswith("hydra/") else None
-        raise SquadxlError(
-            f"{group}={option} does not exist. Choose from: {', '.join(error.options)}. "
-            f"{remedy or 'For one of your own, add --config-dir'}."
-        ) from None
-    except OverrideParseException as error:
-        raise SquadxlError(
-            f"Cannot read the override {error.override}. Write key=value, and quote a value that "
-            "holds spaces or any of ,=()[] twice, as in \"data.train='my file (1).json'\"."
-        ) from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        if unknown := re.match(r"Could not override '(.*?)'", str(error)):
-            raise SquadxlError(
-                f"{unknown[1]} is not a setting of this config. {_guess(unknown[1], error)}"
-                "Put --help in its place to list the settings."
-            ) from None
-        if "Ambiguous value" in str(error):
-            raise SquadxlError(f"{_opening(error, 1)}. To sweep over values, add -m.") from None
-        raise SquadxlError(_opening(error)) from None
+        with STOP.listening():
+            if not alone:
+                return run_in_sweep(config, run)
+            with plain_errors():  # here, before Hydra adds its own report
+                if not launch(current_job(config)):
+                    return math.nan
+                print(_summary(run))
+                return float(run.metrics()["f1"])
+    except Stopped as stopped:
+        if is_global_zero() and alone and run.record():
+            log.info(f"Stopped. To resume, run the same command with hydra.run.dir={run.path}")
+        STOP.requeue_if_asked()
+        raise SystemExit(stopped.exit_status) from None
+    finally:
+        with contextlib.suppress(OSError):
+            if run.path != Path.cwd():
+                run.path.rmdir()  # Hydra made it; it goes only if nothing was put in it
 
 
-def _guess(key: str, error: Exception) -> str:
-    section, dot, name = key.rpartition(".")
-    siblings = getattr(error.__cause__, "parent_node", None) or ()
-    near = get_close_matches(name, list(map(str, siblings)), 1)
-    return f"Did you mean {section}{dot}{near[0]}? " if near else ""
+def _summary(run: RunFolder) -> str:
+    record, splits = run.record(), {"Dev": run.metrics(), **run.test_metrics()}
+    lines = [_scores(name.removeprefix("tests/"), metrics) for name, metrics in splits.items()]
+    if early := record["planned_updates"] - record["updates"]:
+        lines.append(f"It ended early, {early:,} updates before its schedule.")
+    lines.append(
+        f"Trained on {record['examples']:,} examples in {tqdm.format_interval(record['seconds'])}; "
+        f"the best checkpoint is from update {record['best_update']:,} of {record['updates']:,}."
+    )
+    return "\n".join([*lines, f"Run folder: {run.path}"])
 
 
-def _opening(error: Exception, lines: int = 2) -> str:
-    return " ".join(line.strip() for line in str(error).strip().splitlines()[:lines])
+def _scores(split: str, metrics: dict[str, Any]) -> str:
+    shown = [
+        f"{label} -" if metrics.get(key) is None else f"{label} {metrics[key]:.2f}"
+        for label, key in (SCORE_COLUMNS | {"answerable F1": "HasAns_f1"}).items()
+    ]
+    return f"{split}, {metrics['total']:,} questions: {'  '.join(shown)}"

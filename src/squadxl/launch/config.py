@@ -1,9 +1,11 @@
 """From overrides to the plain config that a run stores. It needs no torch."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +13,20 @@ import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from squadxl.errors import SquadxlError, first_line
 from squadxl.runs.folder import RunFolder
-from squadxl.runs.recipe import (
-    CONFIG_DIR,
-    RENAMED,
-    flatten,
-    is_under,
-    upgrade,
-    value_at,
-    with_centring,
-)
+from squadxl.runs.migrations import migrate_config
+from squadxl.runs.recipe import CONFIG_DIR, is_under, value_at
 
 
 @dataclass(frozen=True)
 class Job:
+    """One run that a command asks for."""
+
     config: dict[str, Any]  # resolved
     choices: dict[str, str]  # the option chosen from each config group
     overrides: list[str]
@@ -38,8 +36,12 @@ class Job:
     @property
     def overridden(self) -> list[str]:
         """The keys and groups that the command names."""
-        keys = [override.lstrip("+~").partition("=")[0] for override in self.overrides]
-        return [RENAMED.get(key, key) for key in keys]
+        return [override.lstrip("+~").partition("=")[0] for override in self.overrides]
+
+    @property
+    def is_dev_run(self) -> bool:
+        """Lightning's fast_dev_run: a few batches of each kind, and nothing is kept."""
+        return bool(value_at(self.config, "trainer.fast_dev_run"))
 
     def sets(self, key: str) -> bool:
         """Whether the command, or a config file that it chose, gives `key` a value."""
@@ -62,36 +64,27 @@ def current_job(config: DictConfig) -> Job:
         for group, option in hydra.runtime.choices.items()
         if option is not None and not group.startswith("hydra/")
     }
-    if repeats := not choices:
+    repeats = not choices
+    if repeats:
         (home,) = (each.path for each in hydra.runtime.config_sources if each.provider == "main")
-        if groups := [
-            k for k, v in plain.items() if isinstance(v, str) and (CONFIG_DIR / k).is_dir()
-        ]:
+        groups = [k for k, v in plain.items() if isinstance(v, str) and (CONFIG_DIR / k).is_dir()]
+        if groups:
             raise SquadxlError(
                 f"A run's own config takes keys, such as dropout.p=0, and no group such as "
                 f"{groups[0]}=. For that, give the overrides in its run.json as a new command."
             )
         with suppress(SquadxlError):
-            choices = RunFolder(Path(home)).record().get("choices", {})
-    overrides = list(hydra.overrides.task)
-    for old, new in RENAMED.items():
-        given = any(override.lstrip("+").startswith(f"{new}=") for override in overrides)
-        if given and flatten(plain).get(old) not in (None, flatten(plain)[new]):
-            raise SquadxlError(
-                f"{old} is an earlier name of {new}, and is set too. Give {old}=null."
-            )
-    plain = with_centring(upgrade(plain), "first_rows" if repeats else "train_tokens")
-    return Job(plain, choices, overrides, RunFolder(Path(hydra.runtime.output_dir)), repeats)
+            record = RunFolder(Path(home)).record()
+            plain, choices = migrate_config(plain, record), record.get("choices", {})
+    run = RunFolder(Path(hydra.runtime.output_dir))
+    return Job(plain, choices, list(hydra.overrides.task), run, repeats)
 
 
 def compose_job(
     overrides: Sequence[str], config_dir: Path | None = None, config_path: Path | None = None
 ) -> Job:
     """As the command would make it, with these as its --config-dir and --config-path."""
-    register_default_name()
-    search = [f"hydra.searchpath=[{json.dumps(str(config_dir.absolute()))}]"] if config_dir else []
-    with _own_hydra(), initialize_config_dir(str(config_path or CONFIG_DIR), version_base="1.3"):
-        config = compose("config", [*overrides, *search], return_hydra_config=True)
+    with explaining_hydra(), composed(overrides, config_dir, config_path) as config:
         config.hydra.runtime.output_dir = "."
         HydraConfig.instance().set_config(config.copy())
         config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
@@ -99,6 +92,22 @@ def compose_job(
         with open_dict(config):
             del config["hydra"]
         return current_job(config)
+
+
+@contextmanager
+def composed(
+    overrides: Sequence[str], config_dir: Path | None = None, config_path: Path | None = None
+) -> Iterator[DictConfig]:
+    """Hydra's global state is put back afterwards, since the caller may be a Hydra app itself."""
+    register_default_name()
+    search = [f"hydra.searchpath=[{json.dumps(str(config_dir.absolute()))}]"] if config_dir else []
+    theirs, their_config = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(config_path or CONFIG_DIR), version_base="1.3"):
+            yield compose("config", [*overrides, *search], return_hydra_config=True)
+    finally:
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = theirs, their_config
 
 
 def register_default_name() -> None:
@@ -112,11 +121,46 @@ def _default_name(model: str, init_from: object) -> str:
 
 
 @contextmanager
-def _own_hydra() -> Iterator[None]:
-    """The caller may be a Hydra app itself."""
-    theirs, their_config = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
-    GlobalHydra.instance().clear()
+def explaining_hydra() -> Iterator[None]:
+    """Word Hydra's complaints in a line or two."""
     try:
         yield
-    finally:
-        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = theirs, their_config
+    except (FileExistsError, NotADirectoryError) as error:
+        raise SquadxlError(
+            f"Cannot make the folder {error.filename}: a file is in the way. "
+            "Choose another hydra.run.dir or hydra.sweep.dir."
+        ) from None
+    except MissingConfigException as error:
+        group, _, option = (error.missing_cfg_file or "").rpartition("/")
+        if not error.options:
+            raise SquadxlError(_opening(error)) from None
+        remedy = "Install squadxl[sweeps] for more" if group.startswith("hydra/") else None
+        raise SquadxlError(
+            f"{group}={option} does not exist. Choose from: {', '.join(error.options)}. "
+            f"{remedy or 'For one of your own, add --config-dir'}."
+        ) from None
+    except OverrideParseException as error:
+        raise SquadxlError(
+            f"Cannot read the override {error.override}. Write key=value, and quote a value that "
+            "holds spaces or any of ,=()[] twice, as in \"data.train='my file (1).json'\"."
+        ) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if unknown := re.match(r"Could not override '(.*?)'", str(error)):
+            raise SquadxlError(
+                f"{unknown[1]} is not a setting of this config. {_guess(unknown[1], error)}"
+                "Put --cfg job in its place to list the settings."
+            ) from None
+        if "Ambiguous value" in str(error):
+            raise SquadxlError(f"{_opening(error, 1)}. To sweep over values, add -m.") from None
+        raise SquadxlError(_opening(error)) from None
+
+
+def _guess(key: str, error: Exception) -> str:
+    section, dot, name = key.rpartition(".")
+    siblings = getattr(error.__cause__, "parent_node", None) or ()
+    near = get_close_matches(name, list(map(str, siblings)), 1)
+    return f"Did you mean {section}{dot}{near[0]}? " if near else ""
+
+
+def _opening(error: Exception, lines: int = 2) -> str:
+    return " ".join(line.strip() for line in str(error).strip().splitlines()[:lines])

@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,6 @@ import torch
 
 from squadxl.errors import SquadxlError
 from squadxl.launch.config import Job
-from squadxl.runtime.placement import Placement
 from squadxl.runtime.stopping import SECONDS_TO_SAVE, STOP, Stopped
 
 
@@ -28,8 +26,8 @@ class RankCrashed(RuntimeError):
     """Carries the traceback of the rank that failed first."""
 
 
-def run_ranks(job: Job, placement: Placement) -> None:
-    size = len(placement.indices)
+def run_ranks(job: Job, devices: list[int]) -> None:
+    size = len(devices)
     environment = os.environ | {
         "OMP_NUM_THREADS": str(max(torch.get_num_threads() // size, 1)),
         "PYTHONPATH": os.pathsep.join(sys.path),  # for a user's own classes
@@ -37,7 +35,7 @@ def run_ranks(job: Job, placement: Placement) -> None:
     with tempfile.TemporaryDirectory() as name:
         orders, log = Path(name) / "job.json", Path(name) / "torchrun.log"
         run = str(job.run.path)
-        orders.write_text(json.dumps({"config": job.config, "run": run, **asdict(placement)}))
+        orders.write_text(json.dumps({"config": job.config, "run": run, "devices": devices}))
         command = [
             *(sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={size}"),
             *("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"),

@@ -19,16 +19,29 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
+from tabulate import tabulate
 
 from squadxl.errors import SquadxlError, first_line, log
 from squadxl.files.atomic import write_json
 from squadxl.files.cache import digest
-from squadxl.launch.summary import Outcome, sweep_table
 from squadxl.runs.folder import runs_in
 from squadxl.runs.formats import read_json
 from squadxl.runtime.stopping import SECONDS_TO_SAVE, note_signals
 
+SCORE_COLUMNS = {"EM": "exact", "F1": "f1", "AvNA": "AvNA", "forced F1": "forced_f1", "NLL": "nll"}
 _LONGEST_VALUE, _LONGEST_NAME = 40, 200
+
+
+class Outcome(float):
+    """Dev F1, which is all that a sweeper sees, carrying the job's row of the closing table."""
+
+    row: dict[str, Any]
+
+    @classmethod
+    def of(cls, **row: Any) -> "Outcome":
+        outcome = cls(row.get("f1", "nan"))
+        outcome.row = row
+        return outcome
 
 
 class SweepCallback(Callback):
@@ -75,7 +88,9 @@ class SweepCallback(Callback):
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         rows = [read_json(path) for path in sorted(self.outcomes.glob("*.json"))]
         shutil.rmtree(self.outcomes, ignore_errors=True)
-        print(sweep_table(rows), flush=True)
+        columns = {"job": "job", "status": "status", **SCORE_COLUMNS, "": "message"}
+        table = [[row.get(key) for key in columns.values()] for row in rows]
+        print(tabulate(table, list(columns), "plain", floatfmt=".2f"), flush=True)
         if failed := sum(row["status"] == "failed" for row in rows):
             raise SystemExit(
                 f"error: {failed} of {len(rows)} jobs failed. "
@@ -101,9 +116,6 @@ class SweepCallback(Callback):
         joblib.register_parallel_backend("loky", backend)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
-
-
-SweepWatch = SweepCallback  # its name in an earlier config.yaml
 
 
 def _set_up_optuna(config: DictConfig) -> None:

@@ -20,18 +20,16 @@ def main(orders: Path) -> int:
     from squadxl.launch.job import train_rank
     from squadxl.runs.folder import RunFolder
     from squadxl.runtime.distributed import global_rank, process_group
-    from squadxl.runtime.placement import Placement
     from squadxl.runtime.stopping import STOP, Stopped
     from squadxl.training.settings import Settings
 
     job = json.loads(orders.read_text())
-    settings, run = Settings.parse(job.pop("config")), RunFolder(Path(job.pop("run")))
-    placement = Placement(**job)
+    device = Settings.parse(job["config"]).trainer.place(job["devices"]).device
     report: dict[str, Any] = {"error": None}
     signal.signal(signal.SIGTERM, STOP.on_signal)  # also while the report is written
     try:
-        with STOP.listening(), process_group(placement.device):
-            train_rank(settings, None, run, placement)
+        with STOP.listening(), process_group(device):
+            train_rank(job["config"], RunFolder(Path(job["run"])), job["devices"])
     except Stopped as stopped:
         report = {"error": "stopped", "signal": stopped.number}
     except SquadxlError as error:

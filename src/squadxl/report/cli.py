@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from squadxl.errors import SquadxlError, log, plain_errors
-from squadxl.options import add_columns_option, add_language_option
+from squadxl.options.data import add_columns_option, add_language_option
 from squadxl.report.measures import MEASURES
 
 
@@ -50,7 +50,7 @@ def _report(options: Namespace) -> None:
 
 
 def _parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="python -m squadxl.report", description=__doc__)
+    parser = ArgumentParser(prog="squadxl report", description=__doc__)
     add = parser.add_argument
     add(
         "folders",

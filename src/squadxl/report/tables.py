@@ -15,7 +15,6 @@ from squadxl.report.statistics.levers import LeverComparison
 from squadxl.report.statistics.multipliers import Multiplier
 from squadxl.report.statistics.pairing import TwoByTwo, difference, mean_difference
 from squadxl.report.statistics.verdicts import judge, lacks_seeds
-from squadxl.runs.recipe import RENAMED
 
 _TO_SETTLE = "Seeds to settle it"
 
@@ -137,7 +136,6 @@ def run_rows(settings: Sequence[Setting]) -> Iterator[dict[str, Any]]:
         for run in setting.runs.values():
             known = setting.values | {k: v for k, v in run.settings.items() if k in FILES}
             values = {key: known[key] for key in keys if key in known}
-            values |= {old: values[new] for old, new in RENAMED.items() if new in values}
             yield (
                 {"run": run.name, "status": "finished", "setting": setting.plain_name}
                 | {"seed": run.seed, **run.metrics}

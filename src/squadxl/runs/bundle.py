@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,9 +22,9 @@ from squadxl.data.text.tokens import Tokens
 from squadxl.data.vectors.table import Fingerprints, WordVectors
 from squadxl.errors import SquadxlError, first_few, first_line
 from squadxl.files.atomic import atomic_file
+from squadxl.runs.formats import check_stamp, stamp
 from squadxl.runtime.gc_pause import gc_paused
 
-_FORMAT, _VERSION = "squadxl bundle", 2
 PINNED_KEYS = ("data.source", "data.holdout", "data.columns", "data.language", "vectors.kind")
 _NESTED: dict[str, Any] = {"lexicon": Lexicon, "contexts": Tokens, "questions": Tokens}
 
@@ -35,8 +35,8 @@ class Bundle:
     vectors: WordVectors
     # The config's values of PINNED_KEYS, which a run from the bundle takes over.
     settings: dict[str, Any] = field(default_factory=dict)
-    all_vectors: bool = False
-    version: int = _VERSION
+    # Whose vectors it holds: the text's words, also those that augmentation writes, or all.
+    coverage: Literal["text", "augmented", "all"] = "augmented"
 
     def words(self, extra: Iterable[str] = ()) -> set[str]:
         """Those whose vectors are kept. Augmentation also looks words up in lower case."""
@@ -44,18 +44,17 @@ class Bundle:
         return words | set(map(str.lower, words)) | set(extra)
 
     def save(self, path: Path, extra_words: Iterable[str] = ()) -> None:
-        kept = self.vectors.rows if self.all_vectors else self.words(extra_words)
+        kept = self.vectors.rows if self.coverage == "all" else self.words(extra_words)
         vectors = self.vectors.subset(kept)
         header = {
-            "format": _FORMAT,
-            "format_version": _VERSION,
+            **stamp("bundle"),
             "settings": self.settings,
             "splits": {
                 name: {"path": str(split.dataset.path.absolute()), "sha256": split.dataset.sha256}
                 for name, split in self.splits.items()
             },
             "vectors": {
-                "all": self.all_vectors,
+                "words": self.coverage,
                 "places": [str(place.absolute()) for place in vectors.places],
                 "fingerprints": vectors.fingerprints,
                 "center": vectors.center.tolist(),
@@ -91,7 +90,7 @@ class Bundle:
             vectors = WordVectors(rows, table, *map(Path, whole["places"]))
             vectors.fingerprints = Fingerprints(*whole["fingerprints"])
             vectors = vectors.centered_on(whole["center"])
-            return cls(splits, vectors, header["settings"], whole["all"], header["format_version"])
+            return cls(splits, vectors, header["settings"], whole["words"])
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -141,20 +140,7 @@ def _opened(path: Path) -> Iterator[tuple[_Members, dict[str, Any]]]:
         with zipfile.ZipFile(path) as archive:
             members = _Members(archive)
             header = members.read_json("bundle")
-            if header["format"] != _FORMAT:
-                raise ValueError("its format is another")
-            if header["format_version"] > _VERSION:
-                raise SquadxlError(
-                    f"{path} has format version {header['format_version']}, and this squadxl "
-                    f"reads up to {_VERSION}. Upgrade squadxl."
-                )
-            if header["format_version"] == 1:
-                known = {
-                    "data.language": header["language"],
-                    "vectors.kind": header["vectors"]["kind"],
-                }
-                header["settings"], header["vectors"]["all"] = known, False
-            yield members, header
+            yield members, check_stamp(header, "bundle", path)
     except (SquadxlError, MemoryError):
         raise
     except Exception as error:  # a damaged archive can fail in any of zipfile's and zlib's ways

@@ -25,8 +25,8 @@ class VectorsUsed(BaseModel):
     width: Size
     fingerprint: str  # reports group runs by it
     places: list[str]  # where they lay in training; none for random vectors
-    checksum: str | None = None  # of every word and number; format 1 has none
-    center: list[float] | None = None  # format 1 took the mean of the first rows
+    checksum: str | None = None  # of every word and number
+    center: list[float] | None = None  # None leaves them their own
 
     def matches(self, vectors: WordVectors) -> bool:
         found = vectors.fingerprints
@@ -38,11 +38,11 @@ class CheckpointMetadata(BaseModel):
 
     model_config = ConfigDict(populate_by_name=True)
 
-    architecture: Annotated[ModelConfig, Field(alias="blueprint")]  # its key in format 1
+    architecture: Annotated[ModelConfig, Field(alias="blueprint")]  # its key on disk
     vocabulary: list[str]
     vectors: VectorsUsed
     tuned_threshold: float | None = None  # best for F1 on dev; used only when asked for
-    training_config: dict[str, Any] = {}  # optim and objective, for fine-tuning; format 1 has none
+    training_config: dict[str, Any] = {}  # optim and objective, for fine-tuning
     training_text: str = ""  # a sketch of it, which keeps it out of a later run's dev set
     read_unspaced: bool = False  # it was trained on a script without spaces, whatever its language
 
@@ -66,7 +66,7 @@ class Checkpoint:
         weights = stored.get("weights")
         if not isinstance(weights, dict):
             raise damaged(path, "it has no weights")
-        metadata = parse_metadata(stored.get("card"), stored["format_version"], path)
+        metadata = parse_metadata(stored.get("card"), path)
         return cls(metadata, weights, stored.get("training"))
 
     @property
@@ -90,16 +90,12 @@ class Checkpoint:
         return model
 
 
-def parse_metadata(stored: object, version: int, path: Path) -> CheckpointMetadata:
+def parse_metadata(stored: object, path: Path) -> CheckpointMetadata:
     try:
-        metadata = CheckpointMetadata.model_validate(stored)
+        return CheckpointMetadata.model_validate(stored)
     except ValidationError as error:
         fault = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
-    if version < 3:  # questions were cut at a limit, where they are now refused
-        limit = {"max_question_tokens": max(metadata.architecture.max_question_tokens, 512)}
-        metadata.architecture = metadata.architecture.model_copy(update=limit)
-    return metadata
 
 
 def _read(path: Path) -> object:

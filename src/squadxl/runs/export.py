@@ -61,7 +61,6 @@ def read_export(path: Path) -> Checkpoint:
             raise damaged(path / name, "its checksum is wrong")
     metadata = parse_metadata(
         {**stored, "vocabulary": read_json(path / _VOCABULARY)},
-        stored["format_version"],
         path / _CONFIG,
     )
     metadata.vectors.places = [str(path.absolute())]

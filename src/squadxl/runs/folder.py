@@ -13,7 +13,7 @@ from squadxl.errors import SquadxlError, first_line
 from squadxl.files.atomic import explain_write_errors, remove_partial_files, write_json, write_text
 from squadxl.files.guard import refuse_existing
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
-from squadxl.runs.recipe import DEFAULTS_VERSION, upgrade, with_centring
+from squadxl.runs.migrations import migrate_config
 
 Status = Literal["running", "finished", "stopped", "failed", "duplicate"]
 SCORE_FILES = ("metrics.json", "predictions.json", "questions.jsonl")
@@ -76,7 +76,7 @@ class RunFolder:
         whole = all(isinstance(config.get(key), dict) for key in ("data", "dropout", "model"))
         if not (whole and content.endswith(b"\n")):
             raise damaged(path, "it is cut off")
-        return with_centring(upgrade(config), "first_rows")
+        return migrate_config(config, self.record())
 
     def write_config(self, config: dict[str, Any]) -> None:
         write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False))
@@ -91,12 +91,9 @@ class RunFolder:
         )
         return {path.parent.relative_to(self.path).as_posix(): read_json(path) for path in paths}
 
-    def has_work_to_lose(self) -> bool:
-        """Only then are its settings pinned."""
+    def has_checkpoint(self) -> bool:
+        """Or has finished. Only then are its settings pinned."""
         return self.last.exists() or self.best.exists() or self.record().get("status") == "finished"
-
-    def has_earlier_defaults(self) -> bool:
-        return bool(self.record().get("defaults_version", 1) < DEFAULTS_VERSION)
 
     def in_use(self) -> bool:
         try:

@@ -1,15 +1,13 @@
-"""Versions of what squadxl stores. Raise one when its format changes, and migrate the old."""
+"""Versions of what squadxl stores. Raise one when its format changes, and add a migration."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 from squadxl.errors import SquadxlError, first_line
+from squadxl.runs.migrations import migrate
 
-# Format 2 of a model holds its vectors' centre and its language, which format 1 left implied.
-# Format 3 reads whole questions, and knows the text that it was trained on.
-# Format 2 of scores holds test sets, the names of files, and systems that are not runs.
-VERSIONS = {"run": 1, "checkpoint": 3, "export": 3, "scores": 2, "evaluation": 1}
+VERSIONS = {"run": 1, "checkpoint": 3, "export": 3, "scores": 3, "evaluation": 1, "bundle": 2}
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -17,6 +15,7 @@ def stamp(kind: str) -> dict[str, Any]:
 
 
 def check_stamp(stored: object, kind: str, path: Path) -> dict[str, Any]:
+    """What was read from `path`, in today's format."""
     if not isinstance(stored, dict) or stored.get("format") != f"squadxl {kind}":
         if kind == "scores":
             raise SquadxlError(f"{path} does not hold a run's scores. Give it another name.")
@@ -29,7 +28,7 @@ def check_stamp(stored: object, kind: str, path: Path) -> dict[str, Any]:
             f"{path} has format version {version}, and this squadxl reads up to "
             f"{VERSIONS[kind]}. Upgrade squadxl."
         )
-    return stored
+    return migrate(kind, stored, path)
 
 
 def read_json(path: Path) -> Any:

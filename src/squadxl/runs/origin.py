@@ -26,6 +26,5 @@ def write_origin(folder: Path, models: Sequence[Path], dataset: Dataset) -> None
 
 
 def read_origin(folder: Path) -> dict[str, Any] | None:
-    """None for the output of an earlier release."""
     path = folder / ORIGIN
     return check_stamp(read_json(path), "evaluation", path) if path.exists() else None

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from squadxl.errors import quote
+
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
 NO_DROPOUT = "squadxl.layers.NoDropout"
 SPAN_LOSS = "squadxl.objectives.SpanLoss"
 DISTILLATION = "squadxl.objectives.Distillation"
-RENAMED = {"optim.unanswerable_weight": "objective.unanswerable_weight"}
-# Raise it in a release that changes a default in conf/. Folders from before keep their own values.
-DEFAULTS_VERSION = 3
 
 _NOT_THE_RECIPE = {
     "name",
@@ -35,14 +34,14 @@ _NOT_THE_RECIPE = {
     "logger",
     "objective.trust",
 }
-# What a config meant before it had each of these keys.
-OLD_BEHAVIOUR = {
+# The value that each of these keys has when a config lacks it.
+IMPLIED = {
     "data.language": "en",
     "data.holdout": 0.1,
     "data.overfit": False,
     "data.bundle": None,
     "data.unlabelled": None,
-    "vectors.center": "first_rows",
+    "vectors.center": "train_tokens",
     "embedding.tune_words": 0,
     "embedding.similar": 0.45,
     "model.stochastic_depth": 0.0,
@@ -73,23 +72,12 @@ def value_at(config: dict[str, Any], key: str) -> Any:
     return node
 
 
-def upgrade(config: dict[str, Any]) -> dict[str, Any]:
-    """With each key under its present name. A value under an earlier name wins."""
-    optim = config.get("optim")
-    if not isinstance(optim, dict) or "unanswerable_weight" not in optim:
-        return config
-    optim, objective = dict(optim), dict(config.get("objective") or {})
-    if (weight := optim.pop("unanswerable_weight")) is not None:
-        objective["unanswerable_weight"] = weight
-    return config | {"optim": optim, "objective": objective}
-
-
-def with_centring(config: dict[str, Any], center: str) -> dict[str, Any]:
-    """A config from format 1 has no vectors.center, and nor need a user's own file."""
-    vectors = config.get("vectors")
-    if not isinstance(vectors, dict) or vectors.get("kind") == "inherited":
-        return config
-    return config | {"vectors": vectors | {"center": vectors.get("center", center)}}
+def set_value(config: dict[str, Any], key: str, value: object) -> None:
+    *parents, name = key.split(".")
+    for part in parents:
+        config[part] = config.get(part) or {}
+        config = config[part]
+    config[name] = value
 
 
 def is_under(key: str, section: str) -> bool:
@@ -105,11 +93,9 @@ def recipe(config: dict[str, Any]) -> dict[str, Any]:
     if drops_nothing(config["dropout"]):
         config = {**config, "dropout": {"_target_": NO_DROPOUT}}
     flat = {key: value for key, value in flatten(config).items() if is_recipe_key(key)}
-    flat = {key: value for key, value in flat.items() if (key, value) not in OLD_BEHAVIOUR.items()}
+    flat = {key: value for key, value in flat.items() if (key, value) not in IMPLIED.items()}
     if flat.get("data.language") is None:
         flat.pop("data.language", None)
-    if flat.get("vectors.kind") == "random" and flat.get("vectors.path") is None:
-        flat.pop("vectors.center", None)  # there is no table to centre
     removable = ("callbacks", "augment")  # null takes an entry out
     flat = {k: v for k, v in flat.items() if v is not None or k.split(".")[0] not in removable}
     stages = [
@@ -127,6 +113,15 @@ def recipe(config: dict[str, Any]) -> dict[str, Any]:
 def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     old, new = recipe(before), recipe(after)
     return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
+
+
+def describe_differences(changed: dict[str, tuple[Any, Any]], limit: int | None = 8) -> str:
+    def shown(key: str, value: object) -> str:
+        return quote(IMPLIED.get(key) if value is None else value)
+
+    listed = [f"{k} was {shown(k, old)}, now {shown(k, new)}" for k, (old, new) in changed.items()]
+    more = len(listed) - len(listed[:limit])
+    return "; ".join(listed[:limit]) + (f"; and {more} more" if more else "")
 
 
 def drops_nothing(dropout: dict[str, Any]) -> bool:

@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 
 from squadxl.errors import SquadxlError, log, plain_errors
-from squadxl.launch.config import CONFIG_DIR
 from squadxl.runs.provenance import describe_machine
+from squadxl.runs.recipe import CONFIG_DIR
 from squadxl.runtime.hardware import fastest_precision
 from squadxl.selftest import checks
 from squadxl.selftest.made_up import write_bundle

@@ -6,7 +6,6 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-import pytorch_lightning
 import torch
 from omegaconf import OmegaConf
 from pytorch_lightning.plugins import CheckpointIO
@@ -14,6 +13,7 @@ from pytorch_lightning.plugins import CheckpointIO
 from squadxl.errors import SquadxlError
 from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata
 from squadxl.runs.formats import damaged
+from squadxl.runs.migrations import migrate_training_state
 from squadxl.runtime.distributed import broadcast, is_global_zero
 from squadxl.training.datamodule import SquadDataModule
 
@@ -49,9 +49,7 @@ class SquadxlCheckpointIO(CheckpointIO):
         stored = broadcast(Checkpoint.load(Path(path)) if is_global_zero() else None)
         if stored is None or stored.training is None:
             raise damaged(Path(path), "it holds no optimiser state to resume from")
-        training = (
-            stored.training if "lightning" in stored.training else self._migrate(stored.training)
-        )
+        training = migrate_training_state(stored.training, self.data.dataset.updates_per_epoch)
         lightning = _restored(training["lightning"])
         weights = {f"model.{name}": value for name, value in training["weights"].items()}
         weights |= {f"objective.{name}": value for name, value in training["objective"].items()}
@@ -66,24 +64,6 @@ class SquadxlCheckpointIO(CheckpointIO):
 
     def remove_checkpoint(self, path: Any) -> None:
         Path(path).unlink(missing_ok=True)
-
-    def _migrate(self, training: dict[str, Any]) -> dict[str, Any]:
-        """From format 1, which had no callbacks, schedulers or objectives."""
-        progress = dict(training["progress"])
-        nll = [progress.pop("nll_sum"), progress.pop("nll_count")]
-        updates = progress["updates"]
-        return training | {
-            "objective": {},
-            "optimizer": {"state": training["optimizer"]["state"]},
-            "progress": progress | {"terms": {"NLL": nll, "loss": nll} if nll[1] else {}},
-            "lightning": {
-                "pytorch-lightning_version": pytorch_lightning.__version__,
-                "epoch": max(updates - 1, 0) // self.data.dataset.updates_per_epoch,
-                "global_step": updates,
-                "lr_schedulers": [{"last_epoch": updates}],
-                "should_stop": False,
-            },
-        }
 
     def _fit_loop(self, progress: dict[str, Any], epoch: int) -> dict[str, Any]:
         """The counters of Lightning's loop, for a place between two updates.
@@ -128,15 +108,8 @@ class SquadxlCheckpointIO(CheckpointIO):
 def metadata_at(data: SquadDataModule, progress: dict[str, Any]) -> CheckpointMetadata:
     """The tuned threshold is known only if these very weights were validated."""
     fresh = [each for each in progress["validations"] if each["updates"] == progress["updates"]]
-    settings = data.settings
-    update = {
-        "tuned_threshold": fresh[0]["best_f1_thresh"] if fresh else None,
-        "training_config": {
-            "optim": settings.optim.model_dump(mode="json"),
-            "objective": settings.objective.model_dump(mode="json", by_alias=True),
-        },
-    }
-    return data.inputs.metadata.model_copy(update=update)
+    threshold = fresh[0]["best_f1_thresh"] if fresh else None
+    return data.inputs.metadata.model_copy(update={"tuned_threshold": threshold})
 
 
 def _under(prefix: str, state: dict[str, Any]) -> dict[str, Any]:

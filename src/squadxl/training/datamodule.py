@@ -175,13 +175,15 @@ class SquadDataModule(LightningDataModule):
     """A validation or test batch is an array of question numbers, which a Predictor reads."""
 
     def __init__(
-        self, settings: Settings, inputs: Inputs, model: nn.Module, device: torch.device
+        self, settings: Settings, inputs: Inputs, model: nn.Module, averaged: nn.Module
     ) -> None:
+        """Training batches are planned for `model`. Predictors read with `averaged`."""
         super().__init__()
-        self.settings, self.inputs, self.device = settings, inputs, device
+        self.settings, self.inputs = settings, inputs
         self.dataset = TrainDataset(settings, inputs, model)
-        self.test_splits: list[str] = []
-        self.reader: TrainedModel  # the averaged model, which the LightningModule sets
+        self.reader = TrainedModel(
+            averaged, inputs.metadata.architecture, inputs.vocabulary, inputs.vectors
+        )
         self._predictors: dict[str, Predictor] = {}
 
     @property
@@ -212,8 +214,8 @@ class SquadDataModule(LightningDataModule):
         # They are sorted by length, so a few are taken evenly.
         return _shard([batches[n * len(batches) // count] for n in range(count)])
 
-    def test_dataloader(self) -> list[DataLoader[np.ndarray]]:
-        return [_shard(self.predictor(split).batches()) for split in self.test_splits]
+    def split_dataloader(self, split: str) -> DataLoader[np.ndarray]:
+        return _shard(self.predictor(split).batches())
 
     def on_before_batch_transfer(self, batch: Any, index: int) -> Any:
         if isinstance(batch, TrainBatch):

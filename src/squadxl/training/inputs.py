@@ -1,7 +1,7 @@
-"""Everything that a run reads: data files, word vectors, and weights to start from."""
+"""What a run trains on: its share of the data, its vocabulary, vectors and first weights."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +9,21 @@ import numpy as np
 
 from squadxl.augment.english import WRITTEN_WORDS
 from squadxl.data.batching.order import share_of_paragraphs
-from squadxl.data.corpus import NO_LABEL, tokenize_cached
+from squadxl.data.corpus import NO_LABEL
 from squadxl.data.examples import Problem, contexts_of
-from squadxl.data.lengths import check_questions, fitting_answer_limit, warn_of_long_answers
+from squadxl.data.lengths import fitting_answer_limit, warn_of_long_answers
 from squadxl.data.settings import UNLABELLED, DataSettings
-from squadxl.data.splits import Split, file_digests, read_splits
-from squadxl.data.text.duplicates import in_sketches, shared_questions, sketch
+from squadxl.data.splits import Split
+from squadxl.data.text.duplicates import shared_questions, sketch
 from squadxl.data.text.languages import find_unspaced
 from squadxl.data.text.vocabulary import Vocabulary, token_counts
 from squadxl.data.vectors.coverage import report_coverage
-from squadxl.data.vectors.files import read_vectors
-from squadxl.data.vectors.sources import find_vectors
 from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError, log
-from squadxl.inference.loading import open_checkpoint, recover_vectors
-from squadxl.runs.bundle import Bundle, read_header
+from squadxl.inference.loading import open_checkpoint
+from squadxl.runs.bundle import Bundle
 from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata, VectorsUsed
-from squadxl.training.language_check import check_language
+from squadxl.training.gathering import gather
 from squadxl.training.settings import Settings
 
 
@@ -69,7 +67,7 @@ class Inputs:
         }
 
     def has_vectors(self, recorded: dict[str, Any]) -> bool:
-        """Whether these are the "vectors" of an earlier `describe`, by this release or an older."""
+        """Whether these are the "vectors" of an earlier `describe`."""
         return VectorsUsed.model_validate(recorded).matches(self.vectors)
 
 
@@ -102,6 +100,10 @@ def prepare(settings: Settings) -> Inputs:
         architecture=settings.architecture.model_copy(update={"max_answer_tokens": limit}),
         vocabulary=vocabulary.words,
         vectors=used,
+        training_config={
+            "optim": settings.optim.model_dump(mode="json"),
+            "objective": settings.objective.model_dump(mode="json", by_alias=True),
+        },
         training_text=sketch(texts, seen),
         read_unspaced=any(find_unspaced(contexts_of(s.dataset.examples)) for s in splits.values()),
     )
@@ -110,7 +112,7 @@ def prepare(settings: Settings) -> Inputs:
         | ({"shared_with_train": shared[name]} if name in shared else {})
         for name, split in splits.items()
     }
-    partial = data.bundle and settings.augment and vectors.rows and not bundle.all_vectors
+    partial = data.bundle and settings.augment and vectors.rows and bundle.coverage != "all"
     return Inputs(
         splits,
         trained_on,
@@ -129,7 +131,7 @@ def write_bundle(settings: Settings, path: Path, *, all_vectors: bool) -> Bundle
     """What `prepare` reads. No seed or fraction has been applied to it."""
     start, data = _open_start(settings), settings.data
     found = _gather(settings, start, _text_seen(settings, start))
-    if all_vectors and data.bundle and not found.all_vectors:
+    if all_vectors and data.bundle and found.coverage != "all":
         raise SquadxlError(f"{data.bundle} lacks most vectors. Prepare from the files.")
     corpus = found.splits["train"].corpus
     counts = token_counts(corpus, np.arange(len(corpus)))
@@ -141,26 +143,9 @@ def write_bundle(settings: Settings, path: Path, *, all_vectors: bool) -> Bundle
         "data.language": data.language,
         "vectors.kind": settings.vectors.kind,
     }
-    bundle = Bundle(found.splits, found.vectors, pinned, all_vectors)
+    bundle = Bundle(found.splits, found.vectors, pinned, "all" if all_vectors else found.coverage)
     bundle.save(path, WRITTEN_WORDS)
     return bundle
-
-
-def changed_data(data: DataSettings, recorded: dict[str, Any]) -> str | None:
-    """The file that differs from the "data" of an earlier `describe`, if any. Nothing is parsed.
-
-    Downloads have checksums of their own, so only a user's files and bundles can have changed.
-    """
-    if not recorded:
-        return None
-    if data.bundle:
-        digests = {name: f["sha256"] for name, f in read_header(data.bundle)["splits"].items()}
-    else:
-        digests = file_digests(data)
-    for name, digest in digests.items():
-        if name in recorded and recorded[name]["sha256"] != digest:
-            return str(data.bundle or " or ".join(map(str, data.files[name])))
-    return None
 
 
 def _open_start(settings: Settings) -> Checkpoint | None:
@@ -181,93 +166,15 @@ def _text_seen(settings: Settings, start: Checkpoint | None) -> list[str]:
 
 
 def _gather(settings: Settings, start: Checkpoint | None, seen: list[str]) -> Bundle:
-    """Quick refusals first: each file is read before any is tokenised."""
-    data = settings.data
-    stored = _open_bundle(data.bundle, settings, seen) if data.bundle else None
-    datasets = (
-        {n: s.dataset for n, s in stored.splits.items()} if stored else read_splits(data, seen)
+    english_rules = any(stage.english_only for stage in settings.build_augmentations())
+    bundle = gather(
+        settings.data, settings.vectors, start.metadata if start else None, seen, english_rules
     )
-    check_language(settings, datasets, start)
-    vectors = _vectors(settings, start, stored)
-    if stored is not None:
-        bundle = replace(stored, vectors=vectors)
-    else:
-        splits = {
-            name: Split(
-                each, tokenize_cached(each, data.cache_dir, data.language), [*each.problems]
-            )
-            for name, each in datasets.items()
-        }
-        bundle = Bundle(splits, vectors)
-    for dataset, corpus, _ in bundle.splits.values():
-        remedy = f"Raise that, or shorten it in {dataset.path}."
-        check_questions(dataset.examples, corpus, data.max_question_tokens, remedy)
-    return bundle
-
-
-def _open_bundle(path: Path, settings: Settings, seen: list[str]) -> Bundle:
-    data = settings.data
-    bundle = Bundle.load(path, data.tests)
-    if data.unlabelled and UNLABELLED not in bundle.splits:
-        raise SquadxlError(f"{path} was prepared without data.unlabelled. Prepare it again.")
-    digests = file_digests(data)
-    for name, paths in data.files.items():
-        held = bundle.splits[name].dataset if name in bundle.splits else None
-        # A file that is not on this machine is known by its name.
-        if held is None or (
-            held.sha256 != digests[name] if name in digests else held.path.name != paths[0].name
-        ):
-            raise SquadxlError(
-                f"data.{name.replace('/', '.')} is not what {path} was prepared from, and a bundle "
-                "takes the place of all data files. Leave it out, or prepare the bundle again."
-            )
-    dev = bundle.splits["dev"].dataset
-    if dev.path.name.startswith("holdout-") and in_sketches(contexts_of(dev.examples), seen):
-        raise SquadxlError(
-            f"init_from or a teacher was trained on text that {path} holds out as dev. "
-            "Prepare it again with the same init_from and objective."
+    if bundle.coverage == "text" and settings.augment and bundle.vectors.rows:
+        log.warning(
+            f"{settings.data.bundle} lacks vectors that augmentation needs. Prepare it again."
         )
-    if bundle.version < 2 and settings.augment and bundle.vectors.rows:
-        log.warning(f"{path} lacks vectors that augmentation needs. Prepare it again.")
-    log.info(f"Data from {path}: {', '.join(bundle.splits)}")
     return bundle
-
-
-def _vectors(settings: Settings, start: Checkpoint | None, bundle: Bundle | None) -> WordVectors:
-    """With every place where they may be found later."""
-    wanted, data = settings.vectors, settings.data
-    earlier = [] if start is None else start.metadata.vectors.places
-    if start is not None:
-        used = start.metadata.vectors
-        if bundle is not None and used.matches(bundle.vectors):
-            vectors = bundle.vectors
-        else:
-            vectors = recover_vectors(used, settings.init_from, wanted.path, "vectors.path=PATH")
-    elif bundle is not None and (wanted.kind != "random" or wanted.path or not bundle.vectors.rows):
-        _require_same_vectors(settings, bundle.vectors)
-        vectors = bundle.vectors if bundle.vectors.rows else WordVectors.random(wanted.width)
-    else:
-        vectors = find_vectors(wanted.kind, wanted.path, wanted.width, data.dir, data.cache_dir)
-    if vectors.places:
-        vectors.places = (*vectors.places, *map(Path, earlier), *filter(None, [wanted.path]))
-    return vectors
-
-
-def _require_same_vectors(settings: Settings, bundled: WordVectors) -> None:
-    path, data = settings.vectors.path, settings.data
-    if bundled.is_rounded:
-        raise SquadxlError(f"{data.bundle} holds a compact export's vectors. Give it as init_from.")
-    if path is None or path.absolute() in bundled.places:
-        return
-    if path.exists():
-        same = read_vectors(path, data.cache_dir).fingerprints.whole == bundled.fingerprints.whole
-    else:
-        same = any(path.name in place.parts for place in bundled.places)
-    if not same:
-        raise SquadxlError(
-            f"{data.bundle} holds other word vectors than vectors.path={path}. "
-            "Leave that out, or prepare a bundle with it."
-        )
 
 
 def _center(
@@ -282,7 +189,7 @@ def _center(
         fingerprint, center = start.metadata.vectors.fingerprint, start.metadata.vectors.center
     elif settings.vectors.center == "train_tokens" and vectors.rows:
         fingerprint, center = whole, vectors.mean_of(words, counts).tolist()
-    else:  # as format 1 named them, so that reports pool these runs with its own
+    else:  # random vectors, or a stored run that has its own rule
         fingerprint, center = sampled, None
     vectors = vectors if center is None else vectors.centered_on(center)
     return vectors, VectorsUsed(

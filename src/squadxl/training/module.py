@@ -3,7 +3,6 @@
 import math
 import time
 from contextlib import ExitStack
-from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
 
@@ -15,7 +14,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from squadxl.errors import SquadxlError
 from squadxl.inference.evaluation import Evaluation
-from squadxl.inference.predictor import Prediction, TrainedModel
+from squadxl.inference.predictor import Prediction
 from squadxl.layers.embedding import set_progress
 from squadxl.runtime.distributed import all_gather
 from squadxl.runtime.hardware import without_tf32
@@ -42,23 +41,23 @@ class ReaderModule(LightningModule):
     """`model` is trained. `averaged` is its moving average, which is scored and stored."""
 
     def __init__(
-        self, model: nn.Module, objective: nn.Module, settings: Settings, data: SquadDataModule
+        self,
+        model: nn.Module,
+        averaged: nn.Module,
+        objective: nn.Module,
+        settings: Settings,
+        data: SquadDataModule,
     ) -> None:
         super().__init__()
-        inputs = data.inputs
-        # Moving the copy packs an LSTM's weights again, as cuDNN wants them.
-        averaged = deepcopy(model).to(data.device).requires_grad_(False).eval()
-        data.reader = TrainedModel(
-            averaged, inputs.metadata.architecture, inputs.vocabulary, inputs.vectors
-        )
         self.model, self.objective, self.settings, self.data = model, objective, settings, data
+        self._averaged = (averaged,)  # not a submodule, which DDP and the optimiser would see
         if callable(setup := getattr(objective, "setup", None)):
-            setup(inputs)
+            setup(data.inputs)
         freeze(model, objective, settings.optim)
         self.loss = TrainingLoss(model, objective, augmented=bool(settings.augment))
         if settings.trainer.compile:
             # A CUDA graph writes each pass's gradients over the last one's.
-            self.loss.compile(data.device, settings.trainer.accumulate_grad_batches == 1)
+            self.loss.compile(data.reader.device, settings.trainer.accumulate_grad_batches == 1)
 
         self.progress = Progress()
         self.validation: Evaluation  # the latest
@@ -72,7 +71,7 @@ class ReaderModule(LightningModule):
 
     @property
     def averaged(self) -> nn.Module:
-        return self.data.reader.model
+        return self._averaged[0]
 
     def configure_optimizers(self) -> Any:
         optim, dataset = self.settings.optim, self.data.dataset
@@ -163,10 +162,10 @@ class ReaderModule(LightningModule):
         return [name for name in self.data.inputs.splits if name not in ("train", *self.scores)]
 
     def test_step(self, batch: np.ndarray, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._predict(self.data.test_splits[dataloader_idx], batch, in_fp32=True)
+        self._predict(self.unscored_splits()[dataloader_idx], batch, in_fp32=True)
 
     def on_test_epoch_end(self) -> None:
-        self.scores |= {split: self._evaluate(split) for split in self.data.test_splits}
+        self.scores |= {split: self._evaluate(split) for split in self.unscored_splits()}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.collect_terms()  # raises before a diverged model can replace a good one

@@ -70,9 +70,9 @@ class Muon(torch.optim.AdamW):
 class WarmupSchedule(LRScheduler):
     """A linear warm-up, then `optim.schedule`. Its only state is the number of updates."""
 
-    def __init__(self, optimizer: Optimizer, optim: OptimSettings, updates: int) -> None:
-        self.shape, self.updates = optim.schedule, updates
-        self.warmup = round(optim.warmup * updates) if optim.warmup < 1 else optim.warmup
+    def __init__(self, optimizer: Optimizer, total_steps: int, warmup: float, shape: str) -> None:
+        self.shape, self.updates = shape, total_steps
+        self.warmup = round(warmup * total_steps) if warmup < 1 else warmup
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float | Tensor]:
@@ -95,27 +95,28 @@ class WarmupSchedule(LRScheduler):
 def build_optimizer(
     model: nn.Module, optim: OptimSettings, precision: str, objective: nn.Module | None = None
 ) -> Optimizer:
-    if _is_given(optim.optimizer):
-        factory = Factory(optim.optimizer, "optim.optimizer").offer(lr=optim.lr)
-        lr = factory.settings.get("lr", optim.lr)
-        decay = factory.settings.get("weight_decay", optim.weight_decay)
-        optimizer = factory(_groups(model, objective, optim, lr, decay))
-        if not isinstance(optimizer, Optimizer):
-            raise SquadxlError("optim.optimizer._target_ must name a torch.optim.Optimizer.")
-        if precision == "16-mixed" and optimizer.defaults.get("fused"):
-            raise SquadxlError("A fused optimiser cannot clip fp16's gradients. Set fused=false.")
-    else:
-        groups = _groups(model, objective, optim, optim.lr, optim.weight_decay)
-        optimizer = _built_in(groups, optim, precision)
+    node = optim.optimizer if _is_given(optim.optimizer) else _algorithm_node(optim, precision)
+    factory = Factory(node, "optim.optimizer").offer(lr=optim.lr)
+    lr = factory.settings.get("lr", optim.lr)
+    decay = factory.settings.get("weight_decay", optim.weight_decay)
+    optimizer = factory(_groups(model, objective, optim, lr, decay))
+    if not isinstance(optimizer, Optimizer):
+        raise SquadxlError("optim.optimizer._target_ must name a torch.optim.Optimizer.")
+    if precision == "16-mixed" and optimizer.defaults.get("fused"):
+        raise SquadxlError("A fused optimiser cannot clip fp16's gradients. Set fused=false.")
     optimizer.register_load_state_dict_pre_hook(_keep_this_machines_settings)
     return optimizer
 
 
 def build_scheduler(optimizer: Optimizer, optim: OptimSettings, updates: int) -> dict[str, Any]:
     """In the form that Lightning takes."""
-    if not _is_given(optim.scheduler):
-        return {"scheduler": WarmupSchedule(optimizer, optim, updates), "interval": "step"}
     node = dict(optim.scheduler)
+    if not _is_given(node):  # optim.warmup and optim.schedule are short for this
+        node = {
+            "_target_": f"{__name__}.WarmupSchedule",
+            "warmup": optim.warmup,
+            "shape": optim.schedule,
+        }
     interval, monitor = node.pop("interval", "step"), node.pop("monitor", "dev/NLL")
     if interval not in ("step", "epoch"):
         raise SquadxlError(
@@ -209,16 +210,18 @@ def _is_given(node: dict[str, Any]) -> bool:
     return any(value is not None for value in node.values())
 
 
-def _built_in(groups: list[dict[str, Any]], optim: OptimSettings, precision: str) -> Optimizer:
+def _algorithm_node(optim: OptimSettings, precision: str) -> dict[str, Any]:
+    """The `optim.optimizer` that `optim.algorithm` is short for."""
     if optim.algorithm == "adadelta":
-        return torch.optim.Adadelta(groups, lr=optim.lr)
+        return {"_target_": "torch.optim.Adadelta"}
     # A fused optimiser takes gradients that fp16's loss scale is still in, which clipping cannot.
     adamw: dict[str, Any] = {"lr": optim.lr, "fused": None if precision == "16-mixed" else True}
     if optim.betas is not None:
         adamw["betas"] = optim.betas
     if optim.algorithm == "adamw":
-        return torch.optim.AdamW(groups, **adamw)
-    return Muon(groups, dtype=DTYPES["32-true" if precision == "16-mixed" else precision], **adamw)
+        return {"_target_": "torch.optim.AdamW", **adamw}
+    dtype = DTYPES["32-true" if precision == "16-mixed" else precision]
+    return {"_target_": f"{__name__}.Muon", "dtype": dtype, **adamw}
 
 
 def _groups(

@@ -1,9 +1,10 @@
 """A resolved config, typed and checked before any slow work.
 
-Defaults live in conf/. A default here is what a config meant before it had the key.
+Defaults live in conf/. A default here is for a key that a user's own file may lack.
 """
 
 import inspect
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -172,8 +173,10 @@ class TrainerSettings(Section):
                 "validate. Set one of them to null."
             )
 
-    def place(self) -> Placement:
-        return place(self.accelerator, self.devices, self.num_nodes, self.precision)
+    def place(self, indices: list[int] | None = None) -> Placement:
+        """`indices` are the devices that a sweep or a launcher has given this job."""
+        placement = place(self.accelerator, self.devices, self.num_nodes, self.precision)
+        return placement if indices is None else replace(placement, indices=indices)
 
 
 class Settings(Section):

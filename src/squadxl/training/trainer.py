@@ -19,11 +19,11 @@ from squadxl.factory import Factory
 from squadxl.runs.folder import RunFolder
 from squadxl.runtime.distributed import cluster_environment, local_world_size, world_size
 from squadxl.runtime.placement import Placement
-from squadxl.training.callbacks.monitoring import explaining_missing_tags, require_logged, set_mode
+from squadxl.training.callbacks.monitoring import explaining_missing_tags, set_mode
 from squadxl.training.callbacks.progress_bar import RunProgressBar
 from squadxl.training.checkpoint_io import SquadxlCheckpointIO
 from squadxl.training.datamodule import SquadDataModule
-from squadxl.training.settings import Settings, TrainerSettings
+from squadxl.training.settings import TrainerSettings
 
 _REFUSED_CALLBACKS = {
     (callbacks.WeightAveraging, callbacks.StochasticWeightAveraging): (
@@ -40,17 +40,18 @@ _BANNERS = re.compile(
 )
 
 
-def build_callbacks(settings: Settings, run: RunFolder) -> list[Callback]:
-    """The user's, and a progress bar unless one is among them."""
-    if tag := settings.optim.scheduler.get("monitor"):  # a callback may be what logs it
-        require_logged("optim.scheduler", str(tag), settings)
+def build_callbacks(nodes: dict[str, Any], run: RunFolder) -> list[Callback]:
+    """Those of the `callbacks` config."""
     built = []
-    for name, node in settings.callbacks.items():
+    for name, node in nodes.items():
         if node is None:
             continue
         factory = Factory(node, f"callbacks.{name}")
-        set_mode(factory, settings, resuming=run.last.exists())
-        callback = factory.offer(dirpath=str(run.last.parent / name))()
+        set_mode(factory)
+        try:
+            callback = factory.offer(dirpath=str(run.last.parent / name))()
+        except MisconfigurationException as error:
+            raise SquadxlError(f"callbacks.{name} is refused: {first_line(error)}") from error
         if not isinstance(callback, Callback):
             raise SquadxlError(
                 f"callbacks.{name}._target_ must name a subclass of pytorch_lightning.Callback. "
@@ -60,9 +61,6 @@ def build_callbacks(settings: Settings, run: RunFolder) -> list[Callback]:
             if isinstance(callback, kinds):
                 raise SquadxlError(f"callbacks.{name} cannot be used: {reason}.")
         built.append(callback)
-    has_bar = any(isinstance(each, callbacks.ProgressBar) for each in built)
-    if settings.trainer.enable_progress_bar and not has_bar:
-        built.append(RunProgressBar())
     return built
 
 
@@ -75,6 +73,9 @@ def build_trainer(
     loggers: list[Logger],
 ) -> Trainer:
     dataset = data.dataset
+    has_bar = any(isinstance(each, callbacks.ProgressBar) for each in all_callbacks)
+    if settings.enable_progress_bar and not has_bar:
+        all_callbacks = [*all_callbacks, RunProgressBar()]
     arguments: dict[str, Any] = {
         "num_sanity_val_steps": 0,
         "enable_model_summary": False,

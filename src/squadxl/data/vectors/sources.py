@@ -54,11 +54,7 @@ def vectors_language(kind: str, path: Path | None) -> str | None:
 
 def places_to_look(recorded: list[Path]) -> list[Path]:
     """Those of a model's recorded places that exist, then where a download would lie."""
-    data_dir = Path("data")
-    places = [*recorded, local_spacy_model(data_dir)]
-    # Format 1 knew a download of GloVe only by its entry in the cache.
-    for entry in (place for place in recorded if place.name.startswith("vectors-")):
-        places += [entry.parent.parent / GLOVE.name, data_dir / GLOVE.name]
+    places = [*recorded, local_spacy_model(Path("data"))]
     return [place for place in dict.fromkeys(places) if place and place.exists()]
 
 

@@ -22,7 +22,7 @@ _FIRST_ROWS = 20_000
 
 class Fingerprints(NamedTuple):
     whole: str  # of every word and number, whatever the order of the rows
-    sampled: str  # of 1,000 rows: all that format 1 stored
+    sampled: str  # of 1,000 rows
 
 
 class WordVectors:

@@ -15,9 +15,8 @@ from squadxl.data.readers.reading import read_and_report
 from squadxl.errors import SquadxlError, first_line
 from squadxl.inference.answers import Answer, Prediction
 from squadxl.inference.evaluation import Evaluation
-from squadxl.options import chosen_language
+from squadxl.options.data import chosen_language
 from squadxl.report.measures import MEASURES
-from squadxl.report.sources.migration import upgrade_scores
 from squadxl.report.sources.naming import FILES, as_list
 from squadxl.report.sources.scores import (
     DEV,
@@ -32,6 +31,7 @@ from squadxl.report.sources.scores import (
 )
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.formats import damaged, read_json
+from squadxl.runs.migrations import scored_file
 from squadxl.runs.origin import read_origin
 from squadxl.runs.recipe import recipe
 from squadxl.scoring.official import official_scores
@@ -88,7 +88,7 @@ def evaluation_scores(folder: Path, name: str, gold: GoldFile | None) -> Scores:
         fields |= {"name": name, "settings": {SYSTEM: name}}
         if origin is None:
             dev = gold.identity() if gold else None
-            return Scores(**upgrade_scores(fields, _read_questions(folder), dev))
+            return Scores(**fields | scored_file(_read_questions(folder), dev))
         model = Path(origin["models"][0]) if len(origin["models"]) == 1 else None
         fields["lineage"], file = Lineage(model), origin["data"]
         if run := origin["run"]:

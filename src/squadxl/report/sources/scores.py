@@ -18,7 +18,6 @@ from pydantic import (
 
 from squadxl.files.atomic import write_text
 from squadxl.report.measures import DEV_F1, MEASURES
-from squadxl.report.sources.migration import upgrade_scores
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
 
 SUFFIX, HASH_SHOWN = ".scores.json", 12
@@ -172,7 +171,7 @@ class Scores(Results):
 
     @classmethod
     def load(cls, path: Path) -> "Scores":
-        stored = upgrade_scores(check_stamp(read_json(path), "scores", path))
+        stored = check_stamp(read_json(path), "scores", path)
         try:
             return cls.model_validate(stored)
         except ValidationError as error:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from squadxl.errors import SquadxlError
 from squadxl.factory import Factory
-from squadxl.training.settings import Settings
 
 # Each tag's `mode`, or None where neither direction is better.
 _MODES: dict[str, str | None] = {
@@ -58,8 +58,8 @@ def mode_of(key: str, tag: str, given: object) -> str:
     return str(known or given)
 
 
-def set_mode(factory: Factory, settings: Settings, resuming: bool) -> None:
-    """Check a callback's `monitor`, and give it the `mode` that goes with it."""
+def set_mode(factory: Factory) -> None:
+    """Give a callback the `mode` that goes with its `monitor`."""
     parameters = inspect.signature(factory.target).parameters
     defaults = {name: each.default for name, each in parameters.items()}
     tag = factory.settings.get("monitor", defaults.get("monitor"))
@@ -71,27 +71,26 @@ def set_mode(factory: Factory, settings: Settings, resuming: bool) -> None:
     if (given := factory.settings.get("mode")) is None:
         factory.settings.pop("mode", None)
     # A class may have modes of its own, such as "auto".
-    if not (takes_mode and isinstance(tag, str) and given in (None, "min", "max")):
-        return
-    require_logged(factory.key, tag, settings)
-    if not resuming:
+    if takes_mode and isinstance(tag, str) and given in (None, "min", "max"):
         factory.settings["mode"] = mode_of(factory.key, tag, given)
-    elif mode := _MODES.get(tag):  # a stored config may hold a preset's mode beside any tag
-        factory.settings["mode"] = mode
 
 
-def require_logged(key: str, tag: str, settings: Settings) -> None:
-    """Refuse a tag that neither squadxl nor a class of the user's could log."""
-    nodes = [node for node in settings.callbacks.values() if isinstance(node, dict)]
-    own_callback = any(
-        not str(node.get("_target_")).startswith("pytorch_lightning.") for node in nodes
-    )
-    own_objective = not settings.objective.target.startswith("squadxl.")
-    if not (tag in _MODES or own_callback or (own_objective and tag.startswith("train/"))):
-        raise SquadxlError(
-            f"{key}.monitor={tag} is not logged in training. "
-            f"{_suggestion(tag)}docs/runs.md lists the tags."
-        )
+def require_logged(callbacks: dict[str, Any], scheduler: dict[str, Any], objective: str) -> None:
+    """Refuse a monitored tag that neither squadxl nor a class of the user's could log."""
+    nodes = {
+        f"callbacks.{name}": node for name, node in callbacks.items() if isinstance(node, dict)
+    }
+    if any(
+        not str(node.get("_target_")).startswith("pytorch_lightning.") for node in nodes.values()
+    ):
+        return
+    for key, node in (nodes | {"optim.scheduler": scheduler}).items():
+        tag = str(node.get("monitor") or "step")
+        if tag not in _MODES and (objective.startswith("squadxl.") or not tag.startswith("train/")):
+            raise SquadxlError(
+                f"{key}.monitor={tag} is not logged in training. "
+                f"{_suggestion(tag)}docs/runs.md lists the tags."
+            )
 
 
 @contextmanager

@@ -24,7 +24,7 @@ class RunRecord(Callback):
             "update": progress.updates,
             "precision": trainer.precision,
             "processes": trainer.world_size,
-            **describe_machine(data.device),
+            **describe_machine(module.device),
         }
         earlier = self.run.record().get("starts", []) if progress.updates else []
         parameters = sum(weight.numel() for weight in module.model.parameters())
@@ -32,7 +32,7 @@ class RunRecord(Callback):
         log.info(
             f"{self.run.path}: {parameters:,} parameters, {len(data.inputs.trained_on):,} training "
             f"questions, {data.dataset.updates:,} updates, {trainer.world_size} x "
-            f"{data.device.type}, {trainer.precision}"
+            f"{module.device.type}, {trainer.precision}"
             + (f"; resuming after update {progress.updates:,}" if progress.updates else "")
         )
         for logger in trainer.loggers:
@@ -40,7 +40,7 @@ class RunRecord(Callback):
 
     def on_test_start(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
-            log.info(f"Scoring the best checkpoint on {', '.join(module.data.test_splits)}")
+            log.info(f"Scoring the best checkpoint on {', '.join(module.unscored_splits())}")
 
     def write_scores(self, trainer: Trainer, module: ReaderModule) -> None:
         if not trainer.is_global_zero:

@@ -1,57 +1,15 @@
-"""The command-line options that several commands share."""
+"""Those of every command that opens a trained model."""
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from squadxl.data.examples import Dataset, contexts_of
-from squadxl.data.text.languages import ENGLISH, find_language, refuse_unspaced
-from squadxl.errors import quote
 from squadxl.inference.answers import PLAIN_THRESHOLD
 
 if TYPE_CHECKING:
     from squadxl.inference.reader import Reader
-
-
-class _Pairs(Action):
-    """Gathers FIELD=NAME pairs, given with commas between them or with the flag repeated."""
-
-    def __call__(
-        self, parser: ArgumentParser, options: Namespace, text: Any, flag: str | None = None
-    ) -> None:
-        pairs = dict(getattr(options, self.dest))
-        for pair in text.split(","):
-            field, _, name = pair.partition("=")
-            if not name:
-                parser.error(f"{flag} takes FIELD=NAME, as in context=review, not {quote(pair)}")
-            pairs[field.strip()] = name.strip()
-        setattr(options, self.dest, pairs)
-
-
-def add_columns_option(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--columns",
-        metavar="FIELD=NAME,...",
-        action=_Pairs,
-        default={},
-        help="the file's own names for its columns or keys, such as context=review,answer=span",
-    )
-
-
-def add_language_option(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--language", metavar="CODE", help="as data.language: en (default), de, zh and others"
-    )
-
-
-def chosen_language(given: str | None, dataset: Dataset) -> str:
-    """The default is refused where it would give wrong scores."""
-    if given is None:
-        remedy = "Give --language zh, ja, ko, th or xx; or en, to read it as English after all."
-        refuse_unspaced(contexts_of(dataset.examples), remedy)
-    return find_language(given or ENGLISH).code
 
 
 def add_model_options(parser: ArgumentParser, *, several: bool = True) -> None:

@@ -1,39 +1,52 @@
-"""Fine-tuning: a run takes from the one that it starts from whatever its command does not set."""
+"""What a run takes over from the model that it fine-tunes, and from its bundle."""
 
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from squadxl.data.text.languages import ENGLISH
 from squadxl.data.vectors.sources import find_vectors
-from squadxl.errors import SquadxlError, log
+from squadxl.errors import SquadxlError, log, quote
+from squadxl.factory import targets_in
 from squadxl.inference.loading import open_checkpoint
 from squadxl.launch.config import Job
-from squadxl.launch.resuming import describe_differences
+from squadxl.runs.bundle import PINNED_KEYS, read_header
 from squadxl.runs.checkpoint import CheckpointMetadata
-from squadxl.runs.folder import RunFolder
-from squadxl.runs.model_config import targets_in
-from squadxl.runs.recipe import NO_DROPOUT, SPAN_LOSS, differences, is_under
+from squadxl.runs.recipe import (
+    NO_DROPOUT,
+    describe_differences,
+    differences,
+    is_under,
+    set_value,
+    value_at,
+)
 from squadxl.runtime.distributed import is_global_zero
 from squadxl.training.settings import Settings
 
 _GROUPS = ("model", "embedding", "dropout", "optim", "objective")
 _LIMITS = ("max_context_tokens", "max_question_tokens", "language")
+_GROUP_DEFAULTS = {"data.source": "squad", "vectors.kind": "spacy"}
 
 
 def inherit(job: Job) -> Job:
-    if job.config.get("init_from") is None:
-        return job
+    """The job with those settings in its config, so that it is recorded as what it is."""
+    if job.config.get("init_from") is not None:
+        job = _from_base(job)
+    if value_at(job.config, "data.bundle") is not None:
+        job = _from_bundle(job, Path(str(job.config["data"]["bundle"])).expanduser())
+    return job
+
+
+def _from_base(job: Job) -> Job:
+    """Whatever the command does not set is as the base had it."""
     settings, overridden = Settings.parse(job.config), job.overridden
     if settings.vectors.kind == "inherited":  # a run's own config.yaml, which has all of it
         return job
     path = Path(str(settings.init_from))
     trusted = [*settings.trust, *settings.architecture.foreign_classes]
     metadata = open_checkpoint(path, trusted).metadata
-    base = _stored_config(path, metadata)
+    base = _stored_config(metadata)
     if "vectors" in overridden and not settings.data.bundle:
         _require_same_vectors(settings, metadata)
     ours, theirs = job.config["model"].get("_target_"), base["model"].get("_target_")
@@ -64,28 +77,20 @@ def inherit(job: Job) -> Job:
     return replace(job, config=config, choices=choices)
 
 
-def _stored_config(path: Path, metadata: CheckpointMetadata) -> dict[str, Any]:
+def _stored_config(metadata: CheckpointMetadata) -> dict[str, Any]:
     stored = metadata.architecture.model_dump(exclude={"max_answer_tokens"})
     if stored["language"] == ENGLISH and not metadata.read_unspaced:
         stored["language"] = None  # so that the new text is checked
     stored["data"] = {limit: stored.pop(limit) for limit in _LIMITS}
-    if metadata.training_config:
-        return stored | metadata.training_config
-    with suppress(SquadxlError):  # format 1 has them in the run's folder alone
-        config = RunFolder(path if path.is_dir() else path.absolute().parents[1]).config()
-        objective = {"_target_": SPAN_LOSS, **config["objective"]}
-        return stored | {"optim": config["optim"], "objective": objective}
-    return stored
+    return stored | metadata.training_config
 
 
 def _copy(key: str, source: dict[str, Any], target: dict[str, Any]) -> None:
-    *parents, name = key.split(".")
-    source = reduce(lambda node, part: node.get(part) or {}, parents, source)
-    target = reduce(lambda node, part: node.setdefault(part, {}), parents, target)
-    if name in source:
-        target[name] = source[name]
+    parent, _, name = key.rpartition(".")
+    if name in (value_at(source, parent) or {}):
+        set_value(target, key, value_at(source, key))
     else:  # the command removed it with ~
-        target.pop(name, None)
+        (value_at(target, parent) or {}).pop(name, None)
 
 
 def _require_trust(node: dict[str, Any], trusted: list[str], path: Path, group: str) -> None:
@@ -117,3 +122,38 @@ def _tell(path: Path, base: dict[str, Any], config: dict[str, Any]) -> None:
     log.info(
         f"Fine-tuning {path} " + (f"with changes: {changed}." if changed else "with its settings.")
     )
+
+
+def _from_bundle(job: Job, bundle: Path) -> Job:
+    """A bundle decides what it was prepared with. A command that asks for more is refused."""
+    config, choices = deepcopy(job.config), dict(job.choices)
+    pinned = read_header(bundle)["settings"]
+    for key in (key for key in PINNED_KEYS if key in pinned):
+        ours, theirs = value_at(config, key), pinned[key]
+        if _agree(job, key, ours, theirs):
+            continue
+        if _asks_for(job, key):
+            raise SquadxlError(
+                f"{bundle} was prepared with {key}={quote(theirs)}, so {key}={quote(ours)} cannot "
+                "act. Leave it out, or prepare a bundle with it."
+            )
+        set_value(config, key, theirs)
+        if key in _GROUP_DEFAULTS:
+            choices[key.partition(".")[0]] = theirs
+    return replace(job, config=config, choices=choices)
+
+
+def _agree(job: Job, key: str, ours: Any, theirs: Any) -> bool:
+    if key == "data.language":  # English stays unset, so that the text is checked for this run
+        return (ours or ENGLISH) == theirs
+    if key == "vectors.kind":  # random vectors need no table, and a path is compared by content
+        has_path = job.config["vectors"]["path"] is not None
+        return ours in (theirs, "random") or "inherited" in (ours, theirs) or has_path
+    return ours == theirs
+
+
+def _asks_for(job: Job, key: str) -> bool:
+    if key not in _GROUP_DEFAULTS:
+        return job.sets(key)
+    is_named = not {key, key.partition(".")[0]}.isdisjoint(job.overridden)
+    return is_named or value_at(job.config, key) != _GROUP_DEFAULTS[key]

@@ -1,18 +1,33 @@
-"""From a composed config to the one that is trained. Each setting acts, or is refused."""
+"""Refusing a bad config before any slow work. Each setting acts, or is refused."""
 
 from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from squadxl.data.settings import DataSettings
-from squadxl.data.text.languages import ENGLISH
-from squadxl.errors import SquadxlError, quote
+from squadxl.errors import SquadxlError
+from squadxl.files.guard import refuse_inputs
 from squadxl.launch.config import Job
-from squadxl.launch.init_from import inherit
-from squadxl.runs.bundle import PINNED_KEYS, read_header
-from squadxl.runs.recipe import NO_DROPOUT, drops_nothing, flatten, is_under, value_at
+from squadxl.loggers import logger_factories
+from squadxl.runs.recipe import NO_DROPOUT, drops_nothing, flatten, is_under
+from squadxl.training.callbacks.monitoring import require_logged
+from squadxl.training.optim import build_optimizer, build_scheduler, refuse_unused_overrides
 from squadxl.training.settings import Settings
+from squadxl.training.trainer import build_callbacks, quiet_lightning
+
+
+def check(job: Job, settings: Settings) -> None:
+    """Builds each part of the run once, without its data."""
+    refuse_inputs(job.run.own_files(), settings.input_files)
+    refuse_idle_keys(job, settings)
+    _refuse_idle_rdrop(settings)
+    require_logged(settings.callbacks, settings.optim.scheduler, settings.objective.target)
+    with quiet_lightning():
+        model = settings.architecture.build(settings.vectors.width)
+        optimizer = build_optimizer(model, settings.optim, "32-true", settings.objective.build())
+        scheduler = build_scheduler(optimizer, settings.optim, updates=1000)["scheduler"]
+        refuse_unused_overrides(settings.optim, optimizer, scheduler, job.overridden)
+        build_callbacks(settings.callbacks, job.run)
+        settings.build_augmentations()
+    logger_factories(settings.logger)
 
 
 class _Idle(NamedTuple):
@@ -62,66 +77,13 @@ _IDLE = (
     ),
     _Idle(
         ("vectors.width",),
-        lambda s: s.vectors.kind != "random",
+        lambda s: s.vectors.kind not in ("random", "inherited"),
         "only vectors=random can take any width. Leave it out",
     ),
 )
 
 
-def complete(job: Job) -> Job:
-    """With what `init_from` and `data.bundle` decide."""
-    asked = Settings.parse(job.config)
-    job = _take_over_bundle(inherit(job), asked.data)
-    settings = Settings.parse(job.config).model_copy(update={"vectors": asked.vectors})
-    _refuse_idle_keys(job, settings)
-    _refuse_idle_rdrop(settings)
-    return job
-
-
-def _take_over_bundle(job: Job, data: DataSettings) -> Job:
-    """So that the run is recorded, and reported, as what it is."""
-    if data.bundle is None:
-        return job
-    config, choices = deepcopy(job.config), dict(job.choices)
-    pinned = read_header(data.bundle)["settings"]
-    for key in PINNED_KEYS:
-        section, name = key.split(".")
-        ours, theirs = value_at(config, key), pinned.get(key, _UNKNOWN)
-        if ours == theirs or "inherited" in (ours, theirs) or not _applies(job, key, ours, theirs):
-            continue
-        if _is_asked_for(job, key):
-            made = "by an earlier release" if theirs is _UNKNOWN else f"with {key}={quote(theirs)}"
-            raise SquadxlError(
-                f"{data.bundle} was prepared {made}, so {key}={quote(ours)} cannot act. "
-                "Leave it out, or prepare a bundle with it."
-            )
-        if theirs is not _UNKNOWN:
-            config[section][name] = theirs
-            if key in _GROUP_DEFAULTS:
-                choices[section] = theirs
-    return replace(job, config=config, choices=choices)
-
-
-_UNKNOWN = object()
-_GROUP_DEFAULTS = {"data.source": "squad", "vectors.kind": "spacy"}
-
-
-def _applies(job: Job, key: str, ours: Any, theirs: Any) -> bool:
-    if key == "data.language":  # English that is not given is checked again
-        return (ours or ENGLISH) != theirs
-    if key == "vectors.kind":  # a path is compared by its content, and random vectors need none
-        return ours != "random" and job.config["vectors"]["path"] is None
-    return theirs is not _UNKNOWN or (key == "data.holdout" and job.config["data"]["train"] is None)
-
-
-def _is_asked_for(job: Job, key: str) -> bool:
-    if key in _GROUP_DEFAULTS:
-        named = {key, key.partition(".")[0]} & set(job.overridden)
-        return bool(named) or value_at(job.config, key) != _GROUP_DEFAULTS[key]
-    return job.sets(key)
-
-
-def _refuse_idle_keys(job: Job, settings: Settings) -> None:
+def refuse_idle_keys(job: Job, settings: Settings) -> None:
     named = set(job.overridden)
     if not settings.dropout.get("p"):
         named.discard("dropout.p")  # a rate of 0 is what dropout=none gives
