@@ -13,11 +13,20 @@ def files_under(folder: Path) -> set[Path]:
 
 def try_out(environment: Path, folder: Path) -> None:
     folder.mkdir()
-    before, python = files_under(environment), program(environment, "python")
+    before, squadxl = files_under(environment), program(environment, "squadxl")
     overrides = ["data=demo", "model=txl_small", "trainer.max_steps=20", "hydra.run.dir=run"]
-    run(python, "-m", "squadxl.train", *overrides, cwd=folder)
+    run(squadxl, "train", *overrides, cwd=folder)
     asked = ["--question", "Where does Ada live?", "--context", "Ada lives in Oslo."]
-    run(python, "-m", "squadxl.predict", "run", *asked, "--n-best", 1, cwd=folder)
+    run(
+        program(environment, "python"),
+        "-m",
+        "squadxl.predict",
+        "run",
+        *asked,
+        "--n-best",
+        1,
+        cwd=folder,
+    )
     if written := files_under(environment) - before:
         raise SystemExit(f"squadxl wrote into its environment: {sorted(written)[:5]}")
 

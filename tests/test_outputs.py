@@ -138,6 +138,14 @@ def test_an_input_is_safe_in_a_folder_that_holds_a_failed_run(tiny, files, capsy
     refusal(capsys, train, "run", *tiny, "data.train=missing.json")
     shutil.copy(files / "train.json", "run/questions.jsonl")
     assert "is an input" in refusal(capsys, train, "run", *tiny, "data.train=run/questions.jsonl")
+    assert "would overwrite" in refusal(capsys, train, "run", *tiny)
+
+
+def test_a_sweep_leaves_a_users_file_by_the_name_of_hydras(tiny):
+    Path("multirun.yaml").write_text("my: notes\n")
+    with pytest.raises(SystemExit, match="would overwrite"):
+        hydra_main("-m", *tiny, "hydra.sweep.dir=.")
+    assert Path("multirun.yaml").read_text() == "my: notes\n"
 
 
 def test_two_readings_of_one_file_keep_their_own_held_out_questions(tiny):

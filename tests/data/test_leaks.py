@@ -6,6 +6,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import torch
 from support.running import merged, read, refusal, train
 
 from squadxl import Reader, prepare
@@ -119,9 +120,9 @@ def test_what_a_base_or_teacher_was_trained_on_is_not_held_out(brief, source, ca
     train("grandchild", *brief, "init_from=base", "data.train=other.json")
 
     new = set(map(paragraph, range(30, 36)))
-    write("train.json", [*(f"{paragraph(n)} [edit]" for n in range(30)), *sorted(new)])
+    write("train.json", [*(paragraph(n)[-100:] for n in range(30)), *sorted(new)])
     dev = held_out(train("tuned", *brief, *source))
-    assert len(dev) == 4 and dev <= new
+    assert dev and dev < new  # the rest of the new text is trained on
     assert "Give data.dev" in refusal(capsys, train, "all", *brief, *source, "data.train=old.json")
 
     prepare.main([*brief, "--out", "bundle"])
@@ -131,3 +132,21 @@ def test_what_a_base_or_teacher_was_trained_on_is_not_held_out(brief, source, ca
 def test_fine_tuning_on_the_same_file_keeps_its_dev_set(brief):
     write("train.json", map(paragraph, range(30)))
     assert held_out(train("base", *brief)) == held_out(train("tuned", *brief, "init_from=base"))
+
+
+def test_a_base_without_a_sketch_is_known_by_its_files(brief, capsys):
+    write("train.json", map(paragraph, range(30)))
+    base = train("base", *brief, "data.holdout=0.2", "data.fraction=0.9")
+    stored = torch.load(base / "checkpoints/best.ckpt")
+    del stored["card"]["training_text"]
+    torch.save(stored, base / "checkpoints/best.ckpt")
+    assert held_out(train("tuned", *brief, "init_from=base", "data.holdout=0.5")) == held_out(base)
+    write("train.json", map(paragraph, range(31)))
+    assert "Give data.dev" in refusal(capsys, train, "again", *brief, "init_from=base")
+
+
+def test_a_given_dev_set_that_the_base_was_trained_on_is_named(brief, capsys):
+    write("train.json", map(paragraph, range(10)))
+    train("base", *brief, f"data.dev={write('new.json', map(paragraph, range(20, 30)))}")
+    train("tuned", *brief, "init_from=base", "data.train=new.json", "data.dev=train.json")
+    assert "trained on 10 of the 10 passages of dev" in capsys.readouterr().err

@@ -6,7 +6,7 @@ import pytest
 import torch
 from support.running import last, read, refusal, train
 
-from squadxl import Reader, export
+from squadxl import Reader, export, report
 from squadxl.report.sources.reading import run_scores
 from squadxl.runs.folder import RunFolder
 
@@ -85,3 +85,19 @@ def test_a_base_is_known_by_its_content_and_not_its_path(run, tiny, briefly, cap
     assert setting("second", "base") != first
     RunFolder(Path("first")).set_status("stopped")
     assert "init_from has changed" in refusal(capsys, train, "first", *briefly, "init_from=base")
+
+
+def test_a_report_knows_a_base_by_its_weights_wherever_it_lies(run, tiny, briefly):
+    shutil.copytree(run, "base")
+    train("tuned", *briefly, "init_from=base", "seed=1")
+    Path("base").rename("moved")
+    train("elsewhere/base", *tiny, "seed=5")
+    moved, other, tuned = (
+        run_scores(RunFolder(Path(n)), n) for n in ("moved", "elsewhere/base", "tuned")
+    )
+    assert tuned.init_from == moved.weights != other.weights
+    for base, is_paired in (("moved", True), ("elsewhere/base", False)):
+        report.main([base, "tuned", f"--out=report-{is_paired}"])
+        assert (
+            "is not among these runs" not in Path(f"report-{is_paired}/report.md").read_text()
+        ) == is_paired

@@ -95,7 +95,8 @@ def test_a_run_that_stored_the_wrong_direction_resumes_with_the_right_one(fickle
     config = yaml.safe_load(Path("run/config.yaml").read_text())
     config["callbacks"]["top_k"]["mode"] = "max"
     RunFolder(Path("run")).write_config(config)
-    RunFolder(Path("run")).update_record(defaults_version=1)
+    (start,) = read("run/run.json")["starts"]
+    RunFolder(Path("run")).update_record(starts=[start | {"versions": {"squadxl": "0.1.0"}}])
 
     run = train("run", *command)
     best = min(read(run / "validations.json"), key=lambda each: each["nll"])

@@ -142,7 +142,7 @@ def test_a_scheduler_steps_at_epochs_or_validations(fickle, scheduler):
         ("+optim.split_gates=true", "optim.split_gates would do nothing"),
         ("+optim.lr_scale={*:0.5,embed.*:0}", "embed.* would do nothing"),
         ("+optim.optimizer.momentum=0.9", "optim.optimizer names no class"),
-        ("optim.optimizer._target_=torch.optim.Adamm", "torch.optim.Adamm cannot be built"),
+        ("optim.optimizer._target_=torch.optim.Adamm", "torch.optim.Adamm cannot be imported"),
         ("optim.scheduler._target_=torch.optim.lr_scheduler.StepLR", "step_size"),
     ],
 )

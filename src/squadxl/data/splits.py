@@ -5,6 +5,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,11 +136,20 @@ def _draw(contexts: list[str], share: float, seen: Sequence[str]) -> set[str]:
             "init_from or a teacher was trained on every paragraph of data.train, so none can be "
             "held out. Give data.dev, such as that run's own."
         )
-    held: set[str] = set()
-    for group in [group for group in unseen if len(group) <= wanted] or [min(unseen, key=len)]:
-        if len(held) < wanted and len(held) + len(group) < len(contexts):
-            held.update(group)
-    return held
+    # New text is not held out for being new: it is what fine-tuning is for.
+    drawn = [group for group in _first(groups, wanted) if known.isdisjoint(group)]
+    least = math.ceil(round(share * sum(map(len, unseen)), 6))
+    if sum(map(len, drawn)) < least:
+        drawn = _first(unseen, least)
+    return {context for group in drawn for context in group}
+
+
+def _first(groups: list[list[str]], wanted: int) -> list[list[str]]:
+    """The first groups that hold `wanted` paragraphs. A larger one is taken only if all are."""
+    fitting = [group for group in groups if len(group) <= wanted] or [min(groups, key=len)]
+    sizes = accumulate(map(len, fitting), initial=0)
+    taken = [group for group, before in zip(fitting, sizes, strict=False) if before < wanted]
+    return taken[:-1] if 1 < len(taken) == len(groups) else taken  # one is left to train on
 
 
 def _joint_digest(digests: list[str]) -> str:

@@ -7,7 +7,6 @@ import json
 import re
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from os.path import commonprefix
 from pathlib import Path
 
 from omegaconf import OmegaConf
@@ -68,9 +67,10 @@ def _files(root: Path) -> list[Path]:
     )
 
 
-def _likeness(file: tuple[Path, Path], chosen: dict[str, object]) -> int:
+def _likeness(file: tuple[Path, Path], chosen: dict[str, object]) -> tuple[bool, bool]:
     path, group = file
-    return len(commonprefix([path.stem, str(chosen.get(group.as_posix()))]))
+    option = str(chosen.get(group.as_posix()))
+    return path.stem.partition("_")[0] == option.partition("_")[0], path.stem == option
 
 
 def _summary(path: Path) -> str:

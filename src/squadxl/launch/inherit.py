@@ -55,7 +55,9 @@ def _from_base(job: Job) -> Job:
 
     config, choices = deepcopy(job.config), job.choices | {"vectors": "inherited"}
     config["vectors"] = {"kind": "inherited"} | {
-        key: value for key, value in config["vectors"].items() if key in ("path", "language")
+        key: value
+        for key, value in config["vectors"].items()
+        if key in ("path", "language", "center")
     }
     chosen = set(_GROUPS) if "experiment" in overridden else set(overridden)
     if base["dropout"].get("_target_") == NO_DROPOUT and "dropout.p" in overridden:

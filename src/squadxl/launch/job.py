@@ -101,6 +101,7 @@ def resolve_resume(job: Job) -> Job:
     """The job as it goes on in its folder. One that would change the run there is refused."""
     run, record = job.run, job.run.record()
     if not (record and run.has_checkpoint()):
+        run.refuse_foreign_files()
         if value_at(job.config, "vectors.center") not in (None, "train_tokens"):
             raise SquadxlError(
                 "A new run centres its vectors on its training text. "

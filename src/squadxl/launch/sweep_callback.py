@@ -24,6 +24,7 @@ from tabulate import tabulate
 from squadxl.errors import SquadxlError, first_line, log
 from squadxl.files.atomic import write_json
 from squadxl.files.cache import digest
+from squadxl.files.guard import refuse_existing
 from squadxl.runs.folder import runs_in
 from squadxl.runs.formats import read_json
 from squadxl.runtime.stopping import SECONDS_TO_SAVE, note_signals
@@ -49,6 +50,7 @@ class SweepCallback(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         self.sweep = _pin_sweep_dir(config)
+        _refuse_foreign_files(self.sweep)
         self.outcomes = self.sweep / f".outcomes-{uuid.uuid4().hex}"
         swept = _swept_keys(config)
         OmegaConf.register_new_resolver(
@@ -116,6 +118,20 @@ class SweepCallback(Callback):
         joblib.register_parallel_backend("loky", backend)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
+
+
+def _refuse_foreign_files(sweep: Path) -> None:
+    """Hydra writes these itself, so they are known by how they begin."""
+    beginnings = {
+        "multirun.yaml": b"hydra:\n  run:\n",
+        "optimization_results.yaml": b"name: optuna",
+    }
+    for name, beginning in beginnings.items():
+        if not ((sweep / name).is_file() and (sweep / name).read_bytes().startswith(beginning)):
+            try:
+                refuse_existing([sweep / name])
+            except SquadxlError as error:
+                raise SystemExit(f"error: {error}") from None
 
 
 def _set_up_optuna(config: DictConfig) -> None:

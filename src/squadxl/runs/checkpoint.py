@@ -43,7 +43,7 @@ class CheckpointMetadata(BaseModel):
     vectors: VectorsUsed
     tuned_threshold: float | None = None  # best for F1 on dev; used only when asked for
     training_config: dict[str, Any] = {}  # optim and objective, for fine-tuning
-    training_text: str = ""  # a sketch of it, which keeps it out of a later run's dev set
+    training_text: list[str] = []  # sketches of it, which keep it out of a later run's dev set
     read_unspaced: bool = False  # it was trained on a script without spaces, whatever its language
 
 

@@ -17,10 +17,11 @@ from squadxl.runs.migrations import migrate_config
 
 Status = Literal["running", "finished", "stopped", "failed", "duplicate"]
 SCORE_FILES = ("metrics.json", "predictions.json", "questions.jsonl")
+_WRITTEN_FIRST = ("config.yaml", "data_problems.json", "traceback.txt")
 _WRITTEN = (
+    *_WRITTEN_FIRST,
     *(f"{split}{name}" for split in ("", "test/", "tests/*/") for name in SCORE_FILES),
-    *("config.yaml", "validations.json", "data_problems.json", "traceback.txt"),
-    "checkpoints/**/*.ckpt",
+    *("validations.json", "checkpoints/best.ckpt", "checkpoints/last.ckpt"),
 )
 
 
@@ -53,9 +54,14 @@ class RunFolder:
         """Those in the folder that a run would write over."""
         return [path for pattern in _WRITTEN for path in self.path.glob(pattern)]
 
+    def refuse_foreign_files(self) -> None:
+        """Before its first checkpoint, a run has written only a few of its files."""
+        written = _WRITTEN_FIRST if self.record() else ()
+        refuse_existing(path for path in self.own_files() if path.name not in written)
+
     def update_record(self, **fields: object) -> None:
         if not self.record():  # a run's first write, from which on those files are its own
-            refuse_existing(self.own_files())
+            self.refuse_foreign_files()
         write_json(self.path / "run.json", {**stamp("run"), **self.record(), **fields})
 
     def set_status(self, status: Status, message: str = "") -> None:

@@ -14,14 +14,21 @@ from squadxl.runs.formats import check_stamp, read_json, stamp
 ORIGIN = "evaluation.json"
 
 
-def write_origin(folder: Path, models: Sequence[Path], dataset: Dataset) -> None:
+def write_origin(
+    folder: Path, models: Sequence[Path], weights: Sequence[str], dataset: Dataset
+) -> None:
     """An ensemble, a checkpoint or an export has no one run's settings and seed."""
     run, described = RunFolder(models[0]), None
     with suppress(SquadxlError):  # a model may be whole where its run's other files are not
         if len(models) == 1 and run.record().get("status") == "finished":
             described = {"record": run.record(), "config": run.config()}
     data = {"path": str(dataset.path.absolute()), "sha256": dataset.sha256}
-    origin = {"models": list(map(str, models)), "data": data, "run": described}
+    origin = {
+        "models": list(map(str, models)),
+        "weights": list(weights),
+        "data": data,
+        "run": described,
+    }
     write_json(folder / ORIGIN, stamp("evaluation") | origin)
 
 

@@ -49,6 +49,7 @@ IMPLIED = {
     "dropout.side": "both",
     "dropout.schedule": "constant",
     "objective._target_": SPAN_LOSS,
+    "optim.split_gates": False,
     "optim.optimizer._target_": None,
     "optim.scheduler._target_": None,
 }

@@ -12,6 +12,7 @@ from squadxl.data.batching.order import share_of_paragraphs
 from squadxl.data.corpus import NO_LABEL
 from squadxl.data.examples import Problem, contexts_of
 from squadxl.data.lengths import fitting_answer_limit, warn_of_long_answers
+from squadxl.data.readers.reading import read_dataset, read_datasets
 from squadxl.data.settings import UNLABELLED, DataSettings
 from squadxl.data.splits import Split
 from squadxl.data.text.duplicates import shared_questions, sketch
@@ -23,8 +24,11 @@ from squadxl.errors import SquadxlError, log
 from squadxl.inference.loading import open_checkpoint
 from squadxl.runs.bundle import Bundle
 from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata, VectorsUsed
-from squadxl.training.gathering import gather
+from squadxl.runs.folder import RunFolder
+from squadxl.training.gathering import changed_data, gather
 from squadxl.training.settings import Settings
+
+_CHANCE_MATCHES = 0.05  # the share of new passages that a sketch may take for its own
 
 
 @dataclass(frozen=True)
@@ -104,9 +108,10 @@ def prepare(settings: Settings) -> Inputs:
             "optim": settings.optim.model_dump(mode="json"),
             "objective": settings.objective.model_dump(mode="json", by_alias=True),
         },
-        training_text=sketch(texts, seen),
+        training_text=list(dict.fromkeys([*seen, sketch(texts)])),
         read_unspaced=any(find_unspaced(contexts_of(s.dataset.examples)) for s in splits.values()),
     )
+    _warn_of_seen_text(splits, seen)
     by_split = {
         name: {"long_answers": warn_of_long_answers(split.dataset, split.corpus, limit)}
         | ({"shared_with_train": shared[name]} if name in shared else {})
@@ -161,8 +166,45 @@ def _open_start(settings: Settings) -> Checkpoint | None:
 def _text_seen(settings: Settings, start: Checkpoint | None) -> list[str]:
     """Sketches of what the base and the teachers were trained on."""
     trust = (settings.objective.model_extra or {}).get("trust") or ()
-    teachers = [open_checkpoint(path, trust) for path in settings.objective.teachers]
-    return [each.metadata.training_text for each in (start, *teachers) if each is not None]
+    models = [(path, open_checkpoint(path, trust)) for path in settings.objective.teachers]
+    if settings.init_from is not None and start is not None:
+        models.append((settings.init_from, start))
+    sketches = []
+    for path, checkpoint in models:
+        found = checkpoint.metadata.training_text or _sketch_from_files(path)
+        if not found and settings.data.holds_out:
+            raise SquadxlError(
+                f"{path} does not say what text it was trained on, and its data is not at hand, so "
+                "an automatic dev set could be that text. Give data.dev."
+            )
+        sketches += found
+    return sketches
+
+
+def _sketch_from_files(model: Path) -> list[str]:
+    """For a model without a sketch: from its run's training files, if they are as they were."""
+    run = RunFolder(model if model.is_dir() else model.absolute().parents[1])
+    try:
+        data, recorded = DataSettings.model_validate(run.config()["data"]), run.record()["data"]
+        files = {name: Path(file["path"]) for name, file in recorded.items()}
+        if changed_data(data.model_copy(update={"bundle": None}), recorded):
+            return []
+        read = read_datasets([files["train"], *(data.train or [])[1:]], data.columns)
+        held = contexts_of(read_dataset(files["dev"]).examples) if data.holds_out else []
+    except (SquadxlError, KeyError):
+        return []
+    return [sketch(list({e.context for each in read for e in each.examples} - set(held)))]
+
+
+def _warn_of_seen_text(splits: dict[str, Split], seen: list[str]) -> None:
+    """The user chose these splits, and what an earlier run has learned cannot be left out."""
+    for name in (name for name in splits if name != "train"):
+        contexts = contexts_of(splits[name].dataset.examples)
+        if (count := len(in_sketches(contexts, seen))) > _CHANCE_MATCHES * len(contexts):
+            log.warning(
+                f"init_from or a teacher was trained on {count:,} of the {len(contexts):,} "
+                f"passages of {name}. If it saw their questions too, those scores are too high."
+            )
 
 
 def _gather(settings: Settings, start: Checkpoint | None, seen: list[str]) -> Bundle:

@@ -58,7 +58,7 @@ def train(settings: Settings, inputs: Inputs, run: RunFolder, placement: Placeme
             checkpoints.load_best(module)
             if splits := module.unscored_splits():
                 trainer.test(module, list(map(data.split_dataloader, splits)), verbose=False)
-            checkpoints.store_threshold(module)
+            checkpoints.finish_best(module)
             record.write_scores(trainer, module)
 
 

@@ -8,7 +8,7 @@ import re
 import unicodedata
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from squadxl.data.text.languages import UNSPACED_CHARACTER
 
 _SHINGLE_WORDS = 5
 _LEAST_CONTAINMENT = 1 / 3  # changing one word in six leaves about this share of the shingles
-_SKETCH_RATE, _LEAST_SKETCHED = 32, 3  # a sketch keeps one shingle in 32, and three of a short text
+_SKETCH_SIZE = 200_000  # hashes: all those of 1,700 paragraphs, and a tenth of SQuAD's
 _WORD = re.compile(r"[^\W_]+")
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 
@@ -77,23 +77,35 @@ def shared_questions(train: Sequence[Example], scored: Sequence[Example]) -> lis
     ]
 
 
-def sketch(texts: Sequence[str], earlier: Iterable[str] = ()) -> str:
-    """Hashes from which `in_sketches` knows these texts, and those of `earlier` sketches, again."""
-    hashes = [*map(_sample, _shingles(texts)), *map(_unpack, earlier)]
-    return base64.b64encode(np.unique(np.concatenate(hashes)).astype("<u4").tobytes()).decode()
+def sketch(texts: Sequence[str]) -> str:
+    """What `in_sketches` knows these texts by: the hash of each, and the lowest shingles."""
+    words = list(map(_words, texts))
+    whole, hashes = (
+        np.sort(list(map(_whole_hash, words))),
+        np.sort(np.concatenate(_shingles(words))),
+    )
+    lowest = hashes[np.diff(hashes, prepend=-1) > 0][:_SKETCH_SIZE]
+    return " ".join(
+        base64.b64encode(each.astype("<u4").tobytes()).decode() for each in (whole, lowest)
+    )
 
 
 def in_sketches(texts: Sequence[str], sketches: Sequence[str]) -> set[str]:
-    """Those of the texts that were sketched, or nearly so."""
-    known = {value for each in sketches for value in _unpack(each).tolist()}
-    if not known:
+    """Those of the texts that were sketched, or of which a quarter was."""
+    if not sketches:
         return set()
-    samples = (_sample(each).tolist() for each in _shingles(texts))
-    return {
-        text
-        for text, sample in zip(texts, samples, strict=True)
-        if sample and len(known.intersection(sample)) >= len(sample) / 2
-    }
+    found, words = set(), list(map(_words, texts))
+    described = list(zip(texts, map(_whole_hash, words), _shingles(words), strict=True))
+    for packed in sketches:
+        whole, lowest = (np.frombuffer(base64.b64decode(each), "<u4") for each in packed.split(" "))
+        highest = lowest[-1] if len(lowest) == _SKETCH_SIZE else np.iinfo(np.uint32).max
+        known_texts, known = set(whole.tolist()), set(lowest.tolist())
+        for text, own_hash, shingles in described:
+            sample = shingles[shingles <= highest].tolist()
+            is_near = len(known.intersection(sample)) >= max(len(sample) / 4, 1)
+            if is_near or own_hash in known_texts:
+                found.add(text)
+    return found
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -107,7 +119,7 @@ def _answers(example: Example) -> set[tuple[str, ...]]:
     return set(map(_words, example.golds or [""]))
 
 
-def _shingles(texts: Sequence[str]) -> list[np.ndarray]:
+def _shingles(texts: Sequence[tuple[str, ...]]) -> list[np.ndarray]:
     """Each text's sorted hashes, without boilerplate: a footer does not make duplicates."""
     hashed = list(map(_hashes, texts))
     values, counts = np.unique(np.concatenate(hashed), return_counts=True)
@@ -120,31 +132,25 @@ def _shingles(texts: Sequence[str]) -> list[np.ndarray]:
     ]
 
 
-def _hashes(text: str) -> np.ndarray:
+def _hashes(words: tuple[str, ...]) -> np.ndarray:
     """The whole text counts as a shingle too, so that even the shortest has one."""
-    words = " ".join(_words(text)).encode(errors="replace")
-    codes = np.fromiter(map(zlib.crc32, words.split()), np.uint32)
+    codes = np.fromiter(map(zlib.crc32, map(str.encode, words)), np.uint32)
     count = max(len(codes) - _SHINGLE_WORDS + 1, 0)
     hashes = np.zeros(count, np.uint32)
     for place in range(_SHINGLE_WORDS):
         hashes = (hashes ^ codes[place : place + count]) * np.uint32(0x9E3779B1)
-    return np.unique(np.append(hashes, np.uint32(zlib.crc32(words))))
+    return np.unique(np.append(hashes, np.uint32(_whole_hash(words))))
 
 
-def _sample(hashes: np.ndarray) -> np.ndarray:
-    """The smallest, so that texts which share shingles tend to keep the same ones."""
-    return hashes[: max(len(hashes) // _SKETCH_RATE, _LEAST_SKETCHED)]
-
-
-def _unpack(packed: str) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(packed), "<u4")
+def _whole_hash(words: tuple[str, ...]) -> int:
+    return zlib.crc32(" ".join(words).encode())
 
 
 def _incidence(texts: Sequence[str]) -> Any:
     """A sparse matrix with a row for each text and a column for each shingle."""
     from scipy.sparse import csr_array  # slow to import
 
-    shingles = _shingles(texts)
+    shingles = _shingles(list(map(_words, texts)))
     values, columns = np.unique(np.concatenate(shingles), return_inverse=True)
     starts = np.cumsum([0, *map(len, shingles)])
     return csr_array((np.ones(len(columns), np.int32), columns, starts), (len(texts), len(values)))

@@ -14,7 +14,7 @@ def report_coverage(
     vectors: WordVectors, words: list[str], counts: np.ndarray, *, replaceable: bool
 ) -> float:
     """The share of tokens with a vector. Near zero is refused, if the run could have others."""
-    if not vectors.places and not vectors.rows:
+    if not vectors.rows:
         log.info("Word vectors: random, drawn from each word's spelling")
         return 0.0
     known = vectors.rows_of(words) >= 0

@@ -81,7 +81,7 @@ def keep_scores(folder: Path, runs: Sequence[Scores]) -> None:
         if path.exists() and identity(Scores.load(path)) != identity(run):
             raise SquadxlError(f"{path} holds another run's scores. Choose another --keep folder.")
     for path, run in paths.items():
-        if not path.exists() or Scores.load(path).weights != run.weights:
+        if not path.exists() or run.weights not in (None, Scores.load(path).weights):
             run.save(path)
 
 
@@ -171,12 +171,10 @@ def _read(path: Path, name: str, gold: GoldFile | None) -> Scores | LeftOut:
 
 
 def _identify_bases(runs: Sequence[Scores]) -> None:
-    """Give each model that another was fine-tuned from the hash of its weights.
-
-    Only the fine-tuned run records that hash, so its base is found by the path in `init_from`.
-    """
-    for tuned in runs:
-        bases = [each for each in runs if each is not tuned and _began_from(tuned, each)]
+    """A base that does not record the hash of its weights is found by the path in `init_from`."""
+    known, unknown = {run.weights for run in runs}, [run for run in runs if run.weights is None]
+    for tuned in (run for run in runs if run.init_from not in known):
+        bases = [each for each in unknown if each is not tuned and _began_from(tuned, each)]
         if len({each.lineage.model.resolve() for each in bases if each.lineage.model}) == 1:
             for base in bases:  # one model may have several evaluations
                 base.weights = tuned.init_from

@@ -91,6 +91,8 @@ def evaluation_scores(folder: Path, name: str, gold: GoldFile | None) -> Scores:
             return Scores(**fields | scored_file(_read_questions(folder), dev))
         model = Path(origin["models"][0]) if len(origin["models"]) == 1 else None
         fields["lineage"], file = Lineage(model), origin["data"]
+        if model and "weights" in origin:
+            fields["weights"] = origin["weights"][0][:HASH_SHOWN]
         if run := origin["run"]:
             fields |= _describe(model, run["record"], run["config"])
             given = fields["metrics"]
@@ -159,6 +161,7 @@ def _describe(model: Path | None, record: dict[str, Any], config: dict[str, Any]
     files["data.train"] = files["data.train"] or record["data"]["train"].get("path")
     return {
         "seed": seed,
+        "weights": record.get("weights", "")[:HASH_SHOWN] or None,
         "settings": settings,
         "files": {key: _portable(path) for key, path in files.items() if path},
         "choices": {group: as_list(option) for group, option in record["choices"].items()},

@@ -121,7 +121,7 @@ class Scores(Results):
     settings: dict[str, Any]  # flat; files are known by their content
     files: dict[str, str] = {}  # the names of those files, by their key in `settings`
     choices: dict[str, str] = {}  # the option of each config group
-    weights: str | None = None  # their hash, where another run's `init_from` has told it
+    weights: str | None = None  # their hash, which is the `init_from` of a run fine-tuned from them
     split: str = DEV  # the questions that `metrics`, `paragraphs` and `slices` are of
     dev: str  # the hash of their file
     examples: int | None = None

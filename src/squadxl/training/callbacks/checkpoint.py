@@ -63,12 +63,13 @@ class BestAndLast(callbacks.Checkpoint):
         assert best is not None
         best.load_weights(module.averaged, self.run.best)
 
-    def store_threshold(self, module: ReaderModule) -> None:
-        """That of the reported scores, which rounding can set apart from a validation's."""
+    def finish_best(self, module: ReaderModule) -> None:
+        """Store the threshold of the reported scores, which a validation's may miss by rounding."""
         if is_global_zero():
             best = Checkpoint.load(self.run.best)
             update = {"tuned_threshold": module.scores["dev"].metrics["best_f1_thresh"]}
             replace(best, metadata=best.metadata.model_copy(update=update)).save(self.run.best)
+            self.run.update_record(weights=best.weights_digest)
 
     def _save_last(self, trainer: Trainer) -> None:
         trainer.save_checkpoint(self.run.last, weights_only=False)
