@@ -1,6 +1,6 @@
-# txl_small, with a second look at whether to answer.
+# txl_small, with a verifier that helps decide whether to answer.
 defaults:
   - txl_small
   - _self_
 
-verifier: true
+verifier: true  # compares the question with the answer's sentence

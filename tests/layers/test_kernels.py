@@ -17,6 +17,7 @@ from squadxl.layers import (
     CoAttention,
     RelativeAttention,
     Segmenter,
+    SwiGLU,
 )
 from squadxl.layers.convolution import SeparableConvolution
 from squadxl.layers.embedding import Embedded
@@ -84,6 +85,12 @@ def convolution(draw):
     return layer, rows, [segments], segments.mask
 
 
+def swiglu(draw):
+    width = draw.choice([5, 32, 37])
+    rows, segments = random_rows(draw, width)
+    return SwiGLU(width=width, expansion=draw.randint(1, 3)), rows, [segments], segments.mask
+
+
 def lstm(draw):
     text, mask, _ = random_text(draw, 6)
     copies = draw.choice([1, 1, 5])  # five take several turns
@@ -130,7 +137,7 @@ def coattention(draw):
     return Asking(width=width, dropout=0.0), torch.cat([context, question], 1), [sides], mask
 
 
-LAYERS = [attention, convolution, linear, lstm]
+LAYERS = [attention, convolution, linear, swiglu, lstm]
 
 
 def outcome(layer, states, others, mask, dtype=torch.float32):

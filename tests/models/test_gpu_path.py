@@ -40,6 +40,11 @@ def test_both_passes_run_on_the_device_alone(model, batcher):
     both_passes(reader.to("meta"), Collator(batcher, reader), dtype)
 
 
+def test_swiglu_runs_on_the_device_alone(batcher):
+    reader = small_model("txl", "model/feed_forward=swiglu")
+    both_passes(reader.to("meta"), Collator(batcher, reader))
+
+
 def test_txl_takes_few_launches_and_one_copy_a_batch(batcher):
     with torch.device("meta"):
         model = settings_of("model=txl").architecture.build(VECTOR_WIDTH)

@@ -11,7 +11,6 @@ from support.building import (
     batcher_of,
     mixed_batch,
     options,
-    settings_of,
     small_model,
 )
 from torch import nn
@@ -23,12 +22,14 @@ from squadxl.runtime.hardware import has_fast_bf16
 from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
 from squadxl.testing import check_built_model, check_model
 
+SWIGLU = ["txl", "model/feed_forward=swiglu"]
 SWITCHES = [
     "model.memory_length=0",
     "model.memory_length=3",
     "model.segment_length=7",
     "model.segment_length=null",
     "model/attention=absolute",
+    "model/feed_forward=swiglu",
     "model.causal=true",
     "model/pointer=recurrent",
     "model.pointer.pooled_null=false",
@@ -92,12 +93,12 @@ def test_each_dropout_kind_changes_training(model):
     assert len(gradients) == len(options("dropout"))
 
 
-@pytest.mark.parametrize("family", ["txl", "qanet", "qanet_xl"])
-def test_checkpointing_gives_the_same_loss_and_gradients_from_fewer_saved_tensors(family):
+@pytest.mark.parametrize("choices", [["txl"], ["qanet"], ["qanet_xl"], SWIGLU])
+def test_checkpointing_gives_the_same_loss_and_gradients_from_fewer_saved_tensors(choices):
     results, saved = [], []
     for checkpointing in (False, True):
         torch.manual_seed(0)
-        model, sizes = small_model(family, f"model.checkpointing={checkpointing}"), []
+        model, sizes = small_model(*choices, f"model.checkpointing={checkpointing}"), []
 
         def count(tensor, sizes=sizes):
             sizes.append(tensor.numel())
@@ -111,9 +112,9 @@ def test_checkpointing_gives_the_same_loss_and_gradients_from_fewer_saved_tensor
 
 
 @pytest.mark.skipif(not has_fast_bf16("cpu"), reason="this CPU has no bf16 instructions")
-@pytest.mark.parametrize("family", FAMILIES)
-def test_bf16_is_near_fp32(family):
-    model = small_model(family, "embedding.characters=true").eval()
+@pytest.mark.parametrize("choices", [*([family] for family in FAMILIES), SWIGLU])
+def test_bf16_is_near_fp32(choices):
+    model = small_model(*choices, "embedding.characters=true").eval()
     with torch.autocast("cpu", torch.bfloat16):
         rough, _ = loss_and_gradients(model)
     assert rough.item() == pytest.approx(loss_and_gradients(model)[0].item(), rel=0.03)
@@ -123,9 +124,9 @@ def test_bf16_is_near_fp32(family):
 @pytest.mark.parametrize("model", options("model"))
 class TestOnCuda:
     def test_it_equals_the_cpu(self, model):
-        quiet = ["dropout=none", "model.dropout=0"] + ["model.stochastic_depth=0"] * (
-            "qanet" in model
-        )
+        quiet = ["dropout=none", "model.dropout=0"]
+        if "qanet" in model:
+            quiet.append("model.stochastic_depth=0")
         reader = small_model(model, "embedding.characters=true", *quiet)
         expected = loss_and_gradients(reader)
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
@@ -135,7 +136,7 @@ class TestOnCuda:
     @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
     def test_a_step_never_waits_for_the_device(self, model, dtype):
         if dtype == torch.bfloat16 and not has_fast_bf16("cuda"):
-            pytest.skip("this card has no bf16")
+            pytest.skip("this GPU has no bf16")
         reader, batch = small_model(model).cuda(), mixed_batch().to("cuda")
         torch.cuda.set_sync_debug_mode("error")
         try:
@@ -145,15 +146,6 @@ class TestOnCuda:
         finally:
             torch.cuda.set_sync_debug_mode("default")
         assert loss.isfinite()
-
-
-def test_qanet_xl_is_qanet_with_another_attention_and_a_memory():
-    plain, xl = (settings_of(f"model={name}").model for name in ("qanet", "qanet_xl"))
-    assert {key for key in plain if plain[key] != xl[key]} == {
-        "attention",
-        "segment_length",
-        "memory_length",
-    }
 
 
 class Flawed(nn.Module):

@@ -37,6 +37,14 @@ def test_training_files_go_by_their_names(dev, capsys):
     assert rows_of("out/runs.csv")[1]["data.train"] == digest
 
 
+def test_a_run_that_names_no_feed_forward_layer_has_relu(dev):
+    attention = {"model/attention": "relative"}
+    write_run(Path("runs/a"), dev, 0.5, 0, "txl", choices=attention, batch_size=8)
+    relu = attention | {"model/feed_forward": "relu"}
+    write_run(Path("runs/b"), dev, 0.5, 0, "txl", choices=relu, batch_size=16)
+    assert names("runs") == ["data.batch_size=8", "data.batch_size=16"]
+
+
 def test_two_files_of_one_name_stay_apart_and_their_folders_private(dev, capsys):
     files = [write_dev(Path(f"folder{n}/train.json").absolute(), n) for n in (1, 2)]
     for n, file in enumerate(files):

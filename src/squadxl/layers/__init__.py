@@ -12,7 +12,7 @@ from squadxl.layers.embedding_dropout import (
     WordTypeDropout,
 )
 from squadxl.layers.encoder import Encoder
-from squadxl.layers.highway import Highway
+from squadxl.layers.feed_forward import FeedForward, Highway, SwiGLU
 from squadxl.layers.pointer import LinearPointer, RecurrentPointer
 from squadxl.layers.recurrent import BiLSTM
 from squadxl.layers.segments import Segmenter, Segments
@@ -28,6 +28,7 @@ __all__ = [
     "Embedded",
     "Embedding",
     "Encoder",
+    "FeedForward",
     "Highway",
     "LinearPointer",
     "LockedDropout",
@@ -37,6 +38,7 @@ __all__ = [
     "Segmenter",
     "Segments",
     "StandardDropout",
+    "SwiGLU",
     "Verifier",
     "WordTypeDropout",
 ]

@@ -3,19 +3,16 @@
 from functools import lru_cache
 
 import torch
-from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from squadxl.errors import SquadxlError
-from squadxl.layers.segments import Segments
+from squadxl.layers.segments import Rows, Segments
 from squadxl.ops.attention import Projections, Terms, attention
 from squadxl.ops.linear import linear
 from squadxl.ops.precision import full_precision
 from squadxl.ops.relations import FIRST_DISTANCE, MATCH_LEVELS
 from squadxl.ranges import Size, checked
-
-Rows = Float[Tensor, "rows columns width"]
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:

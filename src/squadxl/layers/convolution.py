@@ -1,9 +1,8 @@
 """Depthwise-separable convolution along a row of tokens."""
 
-from jaxtyping import Float
-from torch import Tensor, nn
+from torch import nn
 
-from squadxl.layers.segments import Segments
+from squadxl.layers.segments import Rows, Segments
 from squadxl.ops.depthwise import depthwise
 from squadxl.ops.linear import linear
 
@@ -19,9 +18,7 @@ class SeparableConvolution(nn.Module):
         self.depthwise = nn.Conv2d(width, width, (1, kernel_size), groups=width, bias=False)
         self.pointwise = nn.Linear(width, width)
 
-    def forward(
-        self, states: Float[Tensor, "rows columns width"], segments: Segments
-    ) -> Float[Tensor, "rows columns width"]:
+    def forward(self, states: Rows, segments: Segments) -> Rows:
         behind = self.kernel_size - 1 if segments.causal else self.kernel_size // 2
         states, lengths = self.norm(states), segments.lengths
         mixed = depthwise(states, self.depthwise, segments.mask, lengths, behind)

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from squadxl.layers.attention import Attention, Rows
+from squadxl.layers.attention import Attention
 from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.feed_forward import FeedForward
 from squadxl.layers.hidden_dropout import HiddenDropout
-from squadxl.layers.segments import Segments
-from squadxl.ops.linear import linear
+from squadxl.layers.segments import Rows, Segments
 from squadxl.ops.precision import residual_stream
 
 _TOKENS_AT_ONCE = 2048
@@ -34,6 +34,7 @@ class Encoder(nn.Module):
         kernel_size: int,
         expansion: int,
         dropout: float,
+        feed_forward: Callable[..., nn.Module] = FeedForward,
         stochastic_depth: float = 0.0,
         checkpointing: bool = False,
     ) -> None:
@@ -50,7 +51,7 @@ class Encoder(nn.Module):
                     for _ in range(convolutions)
                 ],
                 attention(width=width, heads=heads),
-                _FeedForward(width, expansion * width),
+                feed_forward(width=width, expansion=expansion),
                 dropout,
                 skip_rates[first : first + per_block],
             )
@@ -112,15 +113,3 @@ class _Block(nn.Module):
         # Drawn for each row, not each batch, so that every weight has a gradient on every device.
         keep = torch.rand(update.shape[0], 1, 1, device=update.device) >= rate
         return update * (keep / (1 - rate)).to(update.dtype)
-
-
-class _FeedForward(nn.Module):
-    def __init__(self, width: int, hidden_width: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.expand = nn.Linear(width, hidden_width, bias=False)
-        self.contract = nn.Linear(hidden_width, width, bias=False)
-
-    def forward(self, states: Rows, segments: Segments) -> Rows:
-        hidden = linear(self.expand, self.norm(states), segments.lengths, relu=True)
-        return linear(self.contract, hidden, segments.lengths)

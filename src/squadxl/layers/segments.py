@@ -21,6 +21,8 @@ from squadxl.ops.compiler import uncompiled
 from squadxl.ops.relations import relate
 from squadxl.ranges import Count, Size, checked
 
+Rows = Float[Tensor, "rows columns width"]
+
 
 class Prefix(NamedTuple):
     lengths: Int[Tensor, " batch"]  # on the CPU
@@ -67,16 +69,14 @@ class Segments:
         self,
         text: Float[Tensor, "batch tokens width"],
         prefix: Float[Tensor, "batch prefix width"] | None = None,
-    ) -> Float[Tensor, "rows columns width"]:
+    ) -> Rows:
         return _take(text if prefix is None else torch.cat([prefix, text], 1), self.source)
 
-    def join(self, rows: Float[Tensor, "rows columns width"]) -> Float[Tensor, "batch n width"]:
+    def join(self, rows: Rows) -> Float[Tensor, "batch n width"]:
         """The text's tokens in their first order, without the prefixes."""
         return _take(rows, self.target)
 
-    def remember(
-        self, rows: Float[Tensor, "rows columns width"]
-    ) -> Float[Tensor, "later_rows reach width"]:
+    def remember(self, rows: Rows) -> Float[Tensor, "later_rows reach width"]:
         """The memory of each later row, through which no gradient passes."""
         return _take(rows.detach(), self.memory)
 

@@ -12,7 +12,15 @@ from torch import Tensor, nn
 
 from squadxl.batch import Batch, SpanLogits
 from squadxl.data.batching.segment_plans import SegmentSpec
-from squadxl.layers import Attention, CoAttention, Encoder, Highway, Segmenter, Segments
+from squadxl.layers import (
+    Attention,
+    CoAttention,
+    Encoder,
+    FeedForward,
+    Highway,
+    Segmenter,
+    Segments,
+)
 from squadxl.ranges import Count, Rate, Size, checked
 
 
@@ -40,11 +48,13 @@ class QANet(nn.Module):
         dropout: Rate,
         stochastic_depth: Rate,
         checkpointing: bool,
+        feed_forward: Callable[..., nn.Module] = FeedForward,
     ) -> None:
         super().__init__()
         blocks = partial(
             Encoder,
             attention=attention,
+            feed_forward=feed_forward,
             width=width,
             heads=heads,
             expansion=expansion,

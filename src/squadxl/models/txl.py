@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from squadxl.batch import Batch, SpanLogits
 from squadxl.data.batching.segment_plans import SegmentSpec
 from squadxl.errors import SquadxlError
-from squadxl.layers import Attention, Encoder, LinearPointer, Segmenter, Verifier
+from squadxl.layers import Attention, Encoder, FeedForward, LinearPointer, Segmenter, Verifier
 from squadxl.ranges import Count, Rate, Size, checked
 
 
@@ -38,6 +38,7 @@ class TransformerXL(nn.Module):
         causal: bool,
         dropout: Rate,
         checkpointing: bool,
+        feed_forward: Callable[..., nn.Module] = FeedForward,
         stochastic_depth: Rate = 0.0,
         verifier: bool = False,
     ) -> None:
@@ -52,6 +53,7 @@ class TransformerXL(nn.Module):
         )
         self.encoder = Encoder(
             attention=attention,
+            feed_forward=feed_forward,
             width=width,
             heads=heads,
             depth=depth,

@@ -47,6 +47,8 @@ OLD_BEHAVIOUR = {
     "embedding.similar": 0.45,
     "model.stochastic_depth": 0.0,
     "model.verifier": False,
+    "model.feed_forward._target_": "squadxl.layers.FeedForward",
+    "model.feed_forward._partial_": True,
     "dropout.side": "both",
     "dropout.schedule": "constant",
     "objective._target_": SPAN_LOSS,

@@ -75,6 +75,8 @@ def _options(run: Scores, runs: Sequence[Scores]) -> dict[str, str]:
         stock = _stock(group, option) if target else None
         if stock is not None and (_is_own(target) or stock.get("_target_", target) != target):
             options[group] = str(target)  # the option's name no longer says what was trained
+    if "model/attention" in options and "model.feed_forward._target_" not in run.settings:
+        options["model/feed_forward"] = "relu"
     if "objective._target_" not in run.settings:
         options["objective"] = "span"
     if run.settings.get("dropout._target_") == NO_DROPOUT:
