@@ -90,9 +90,7 @@ def test_the_example_of_a_users_own_model_works_as_written(monkeypatch, capsys):
 
 
 def test_the_example_of_a_users_own_feed_forward_layer_works_as_written(monkeypatch):
-    (sweeping,) = (
-        each for each in follow("own-model.md", monkeypatch) if "model=txl_small" in each
-    )
+    sweeping = follow("own-model.md", monkeypatch)[2]
     hydra_main(*sweeping, "model.width=16", "model.depth=1", "trainer.max_steps=2")
     runs = [path.parent for path in Path("runs/feed_forward").rglob("metrics.json")]
     assert len({read(run / "metrics.json")["nll"] for run in runs}) == 3

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from squadxl.layers import BiLSTM, Encoder, Segments
-from squadxl.layers.hidden_dropout import HiddenDropout
+from squadxl.layers.dropout import HiddenDropout
 
 
 def plain_copy(model: nn.Module) -> nn.Module:

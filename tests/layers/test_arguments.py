@@ -6,11 +6,15 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch import nn
 
 from squadxl import SquadxlError
 from squadxl.layers import BiLSTM, CoAttention, Embedded, RelativeAttention, Segmenter
 from squadxl.layers.segments import Prefix
-from squadxl.ops.kernels import attention, depthwise, dropout, linear, lstm, muon
+from squadxl.ops.depthwise import depthwise
+from squadxl.ops.kernels import library
+from squadxl.ops.linear import project
+from squadxl.ops.lstm import lstm
 
 MASK = torch.arange(10) < torch.tensor([10, 7, 3, 0])[:, None]
 HOLES = MASK & (torch.arange(10) != 1)
@@ -90,10 +94,31 @@ def test_the_attention_kernel_refuses_segments_that_were_tampered_with(fault):
 
 STATES, LENGTHS = torch.zeros(4, 10, 8), MASK.sum(1)
 WITH_LENGTHS = {
-    "linear": lambda lengths: linear.linear(STATES, torch.zeros(3, 8), None, lengths, False),
-    "depthwise": lambda lengths: depthwise.depthwise(STATES, torch.zeros(8, 3), lengths, 1),
-    "lstm": lambda lengths: lstm.lstm(STATES, torch.zeros(8, 1), torch.zeros(8), lengths),
+    "linear": lambda lengths: project(STATES, lengths, torch.zeros(3, 8)),
+    "depthwise": lambda lengths: depthwise(STATES, filters(8), MASK, lengths, 1),
 }
+
+
+@pytest.fixture(autouse=True)
+def matmuls_on_any_processor(monkeypatch):
+    monkeypatch.setattr(library, "_is_plain_x86", lambda: True)
+
+
+def filters(width):
+    return nn.Conv2d(width, width, (1, 3), groups=width)
+
+
+def lstm_with(**weights):
+    layer = nn.LSTM(8, 2)
+    for name, weight in weights.items():
+        setattr(layer, name, nn.Parameter(weight))
+    return lstm(STATES, MASK, [(layer, layer)], nn.Identity())
+
+
+def attention_with(key):
+    layer, segments = RelativeAttention(width=8, heads=2), SEGMENTER(MASK, LENGTHS)
+    layer.key.weight = nn.Parameter(key)
+    return layer(segments.split(STATES), segments)
 
 
 @needs_kernels
@@ -109,19 +134,14 @@ def test_a_kernel_refuses_bad_lengths(kernel):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda z: linear.linear(STATES, z(3, 9), None, LENGTHS, False),
-        lambda z: linear.linear(STATES, z(3, 8), z(2), LENGTHS, False),
-        lambda z: linear.linear(STATES, z(3, 8, device="meta"), None, LENGTHS, False),
-        lambda z: depthwise.depthwise(STATES, z(7, 3), LENGTHS, 1),
-        lambda z: depthwise.depthwise(STATES, z(8, 3), LENGTHS, 3),
-        lambda z: lstm.lstm(STATES, z(16, 2), z(16), LENGTHS),
-        lambda z: lstm.lstm(STATES, z(8, 1), z(4), LENGTHS),
-        lambda z: dropout.dropout(STATES, 256),
-        lambda z: muon.update([muon.Matrix(z(4, 4), z(4, 4), z(4, 3))], None),
-        lambda z: attention.attention(
-            *(z(1, 8, 12), z(0, 0, 8), z(2, 2), z(2, 8, 2), z(2, 9)),
-            attention.Plan(z(1, 5).long(), None, 1, False),
-        ),
+        lambda z: project(STATES, LENGTHS, z(3, 9)),
+        lambda z: project(STATES, LENGTHS, z(3, 8), z(2)),
+        lambda z: project(STATES, LENGTHS, z(3, 8, device="meta")),
+        lambda z: depthwise(STATES, filters(7), MASK, LENGTHS, 1),
+        lambda z: depthwise(STATES, filters(8), MASK, LENGTHS, 3),
+        lambda z: lstm_with(weight_hh_l0=z(4, 1)),
+        lambda z: lstm_with(bias_ih_l0=z(4), bias_hh_l0=z(4)),
+        lambda z: attention_with(key=z(7, 8)),
     ],
 )
 def test_a_kernel_refuses_arguments_that_do_not_fit_each_other(call):

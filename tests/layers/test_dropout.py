@@ -3,8 +3,8 @@ import torch
 from support.building import batch_of, mixed_batch, options, settings_of, small_model, words
 
 from squadxl import SquadxlError, layers
+from squadxl.layers.dropout import HiddenDropout
 from squadxl.layers.embedding import set_progress
-from squadxl.layers.hidden_dropout import HiddenDropout
 
 ONES = torch.ones(200, 50, 40)
 KINDS = [kind for kind in options("dropout") if kind != "none"]
@@ -136,12 +136,7 @@ def test_a_users_dropout_is_handed_what_it_names():
     assert embedded.question.unique().tolist() == [1.25]
 
 
-@pytest.fixture(params=["0", "1"], ids=["torch", "kernel"])
-def either_path(request, monkeypatch):
-    monkeypatch.setenv("SQUADXL_KERNELS", request.param)
-
-
-def test_hidden_dropout_draws_are_unrelated(either_path):
+def test_hidden_dropout_draws_are_unrelated(on_both_paths):
     first, second = (HiddenDropout(0.5)(ONES).flatten() - 1 for _ in range(2))
     others = [second, *(first.roll(distance) for distance in (1, 2, 8, 16, 40, 256, 2000, 65536))]
     for other in others:
@@ -149,7 +144,7 @@ def test_hidden_dropout_draws_are_unrelated(either_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_hidden_dropout_passes_the_gradient_through_its_mask(dtype, either_path):
+def test_hidden_dropout_passes_the_gradient_through_its_mask(dtype, on_both_paths):
     states = (torch.rand(37, 3, 5) + 1).to(dtype).transpose(0, 2).requires_grad_()
     output, above = HiddenDropout(0.5)(states), torch.randn_like(states)
     scale = 2 * (output != 0)
@@ -158,7 +153,7 @@ def test_hidden_dropout_passes_the_gradient_through_its_mask(dtype, either_path)
     assert torch.autograd.grad(output, states, above)[0].equal(above * scale)
 
 
-def test_hidden_dropout_keeps_the_mean(either_path):
+def test_hidden_dropout_keeps_the_mean(on_both_paths):
     output = HiddenDropout(0.1)(ONES)
     assert (output == 0).float().mean() == pytest.approx(0.1, abs=0.004)
     assert output.mean() == pytest.approx(1, abs=0.003)

@@ -77,17 +77,16 @@ def test_lora_on_each_linear_layer_equals_the_merged_weights(family, on_both_pat
     assert all(weight.grad is not None for weight in wrapped.parameters())
 
 
-@pytest.mark.parametrize("name", ["mark", "add_positions"])
 @pytest.mark.parametrize("base", [Attention, AbsoluteAttention])
-def test_a_subclass_adds_positions_under_either_name(name, base):
-    def doubled(self, states, segments):
-        return 2 * getattr(super(kind, self), name)(states, segments)
+def test_a_block_applies_the_positions_of_a_subclass(base):
+    class Doubled(base):
+        def add_positions(self, states, segments):
+            return 2 * super().add_positions(states, segments)
 
-    kind = type("Mine", (base,), {name: doubled})
     model = small_model("txl", "model.depth=1").eval()
     block, states = model.encoder.blocks[0], torch.randn(1, 8, 16)
     segments = model.segment(torch.ones(1, 8).bool(), torch.tensor([8]))
-    block.attention, entered = kind(width=16, heads=2), []
+    block.attention, entered = Doubled(width=16, heads=2), []
     block.convolutions[0].register_forward_pre_hook(lambda _, inputs: entered.append(inputs[0]))
     block(states, segments)
     assert entered[0].equal(2 * base(width=16, heads=2).add_positions(states, segments))

@@ -20,8 +20,8 @@ from squadxl.layers import (
     SwiGLU,
 )
 from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.dropout import HiddenDropout
 from squadxl.layers.embedding import Embedded
-from squadxl.layers.hidden_dropout import HiddenDropout
 from squadxl.layers.segments import Prefix
 from squadxl.ops.kernels import library
 from squadxl.ops.linear import project
@@ -30,11 +30,13 @@ from squadxl.runtime.hardware import has_fast_bf16
 from squadxl.training.optim import Muon
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-COMPILERS = ["g++"] + ["g++ -mno-avx512f", "g++ -mno-avx"] * (platform.machine() == "x86_64")
+COMPILERS = ["g++"]
+if platform.machine() == "x86_64":
+    COMPILERS += ["g++ -mno-avx512f", "g++ -mno-avx"]
 
 
 @pytest.fixture(autouse=True)
-def products_on_any_processor(monkeypatch):
+def matmuls_on_any_processor(monkeypatch):
     monkeypatch.setattr(library, "_is_plain_x86", lambda: True)
 
 
@@ -93,7 +95,7 @@ def swiglu(draw):
 
 def lstm(draw):
     text, mask, _ = random_text(draw, 6)
-    copies = draw.choice([1, 1, 5])  # five take several turns
+    copies = draw.choice([1, 1, 5])  # five take several chunks
     text, mask = text.repeat(copies, 1, 1), mask.repeat(copies, 1)
     return BiLSTM(input_width=6, width=draw.choice([3, 16, 21]), depth=2), text, [mask], mask
 
@@ -109,7 +111,7 @@ def linear(draw):
     layer, relu = Projection(inputs, outputs, bias=draw.random() < 0.7), False
     if layer.bias is not None and (relu := draw.random() < 0.5):
         layer.bias.data += 12 * torch.randn(outputs).sign()  # to either side of ReLU's corner
-    copies = draw.choice([1, 5])  # five take several turns
+    copies = draw.choice([1, 5])  # five take several chunks
     return (
         layer,
         text.repeat(copies, 1, 1),

@@ -2,8 +2,7 @@
 
 from squadxl.layers.attention import AbsoluteAttention, Attention, RelativeAttention
 from squadxl.layers.coattention import CoAttention
-from squadxl.layers.embedding import Embedded, Embedding
-from squadxl.layers.embedding_dropout import (
+from squadxl.layers.dropout import (
     BothDropout,
     DiscreteDropout,
     LockedDropout,
@@ -11,6 +10,7 @@ from squadxl.layers.embedding_dropout import (
     StandardDropout,
     WordTypeDropout,
 )
+from squadxl.layers.embedding import Embedded, Embedding
 from squadxl.layers.encoder import Encoder
 from squadxl.layers.feed_forward import FeedForward, Highway, SwiGLU
 from squadxl.layers.pointer import LinearPointer, RecurrentPointer

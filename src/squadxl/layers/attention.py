@@ -10,7 +10,7 @@ from squadxl.errors import SquadxlError
 from squadxl.layers.segments import Rows, Segments
 from squadxl.ops.attention import Projections, Terms, attention
 from squadxl.ops.linear import linear
-from squadxl.ops.precision import full_precision
+from squadxl.ops.modes import full_precision
 from squadxl.ops.relations import FIRST_DISTANCE, MATCH_LEVELS
 from squadxl.ranges import Size, checked
 
@@ -54,10 +54,6 @@ class Attention(nn.Module):
     def add_positions(self, states: Rows, segments: Segments) -> Rows:
         """Write positions into the states that enter a block."""
         return states
-
-    def mark(self, states: Rows, segments: Segments) -> Rows:
-        """The first name of `add_positions`. Blocks call it, so a subclass may override either."""
-        return self.add_positions(states, segments)
 
     def relation_terms(self, max_distance: int) -> tuple[Tensor, Tensor]:
         """Each relation's vector, which queries score like a key, and its fixed score."""

@@ -4,11 +4,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from squadxl.layers.dropout import HiddenDropout
 from squadxl.layers.embedding import Embedded
-from squadxl.layers.hidden_dropout import HiddenDropout
-from squadxl.layers.masking import masked_softmax
-from squadxl.ops.checks import check_match_levels, checked_mask
 from squadxl.ops.linear import is_plain
+from squadxl.ops.masks import check_match_levels, checked_mask, masked_softmax
 from squadxl.ops.relations import MATCH_LEVELS
 
 

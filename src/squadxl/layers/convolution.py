@@ -19,7 +19,7 @@ class SeparableConvolution(nn.Module):
         self.pointwise = nn.Linear(width, width)
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        behind = self.kernel_size - 1 if segments.causal else self.kernel_size // 2
+        left_pad = self.kernel_size - 1 if segments.causal else self.kernel_size // 2
         states, lengths = self.norm(states), segments.lengths
-        mixed = depthwise(states, self.depthwise, segments.mask, lengths, behind)
+        mixed = depthwise(states, self.depthwise, segments.mask, lengths, left_pad)
         return linear(self.pointwise, mixed, lengths, relu=True)

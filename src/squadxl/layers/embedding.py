@@ -10,10 +10,11 @@ from torch.nn import functional as F
 
 from squadxl.batch import SHAPES, Batch, Words
 from squadxl.data.text import vocabulary
-from squadxl.layers.characters import CharacterCNN
-from squadxl.layers.embedding_dropout import optional_arguments
+from squadxl.layers.dropout import optional_arguments
 from squadxl.layers.matching import CONTEXT_FEATURES, QUESTION_FEATURES, SIMILAR, find_matches
 from squadxl.ranges import Count, Rate, Size, checked
+
+_BYTE_WIDTH, _BYTE_WINDOW = 32, 5
 
 
 class Embedded(NamedTuple):
@@ -47,7 +48,7 @@ class Embedding(nn.Module):
         super().__init__()
         self.width = width
         self.project = nn.Linear(vector_width, width, bias=False)
-        self.spelling = CharacterCNN(width=width) if characters else None
+        self.spelling = _CharacterCNN(width) if characters else None
         self.features = _MatchFeatures(width, common_words, similar) if match_features else None
         self.dropout = dropout
         self.null = nn.Parameter(torch.randn(width) * 0.5)
@@ -124,6 +125,21 @@ def set_progress(model: nn.Module, fraction: float) -> None:
     for part in model.modules():
         if isinstance(part, Embedding) and "progress" in part.dropout_arguments:
             part.progress.fill_(min(max(fraction, 0), 1))
+
+
+class _CharacterCNN(nn.Module):
+    """A convolution over a word's UTF-8 bytes, max-pooled. Bytes need no vocabulary."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.bytes = nn.Embedding(256, _BYTE_WIDTH, padding_idx=0)
+        self.filters = nn.Linear(_BYTE_WINDOW * _BYTE_WIDTH, width)
+        self.project = nn.Linear(width, width, bias=False)
+
+    def forward(self, characters: Int[Tensor, "words characters"]) -> Float[Tensor, "words width"]:
+        windows = F.pad(characters, (_BYTE_WINDOW // 2,) * 2).unfold(1, _BYTE_WINDOW, 1)
+        found = self.filters(self.bytes(windows).flatten(2)).relu()
+        return self.project((found * (characters != 0)[:, :, None]).max(1).values)
 
 
 class _MatchFeatures(nn.Module):

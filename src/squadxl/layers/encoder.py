@@ -8,10 +8,9 @@ from torch.utils.checkpoint import checkpoint
 
 from squadxl.layers.attention import Attention
 from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.dropout import HiddenDropout
 from squadxl.layers.feed_forward import FeedForward
-from squadxl.layers.hidden_dropout import HiddenDropout
 from squadxl.layers.segments import Rows, Segments
-from squadxl.ops.precision import residual_stream
 
 _TOKENS_AT_ONCE = 2048
 
@@ -39,24 +38,18 @@ class Encoder(nn.Module):
         checkpointing: bool = False,
     ) -> None:
         super().__init__()
+        self.blocks = nn.ModuleList()
         per_block = convolutions + 2
-        skip_rates = [
-            stochastic_depth * (index + 1) / (depth * per_block)
-            for index in range(depth * per_block)
-        ]
-        self.blocks = nn.ModuleList(
-            _Block(
-                [
-                    SeparableConvolution(width=width, kernel_size=kernel_size)
-                    for _ in range(convolutions)
-                ],
-                attention(width=width, heads=heads),
-                feed_forward(width=width, expansion=expansion),
-                dropout,
-                skip_rates[first : first + per_block],
-            )
-            for first in range(0, len(skip_rates), per_block)
-        )
+        for block in range(depth):
+            convs = [
+                SeparableConvolution(width=width, kernel_size=kernel_size)
+                for _ in range(convolutions)
+            ]
+            attend = attention(width=width, heads=heads)
+            transform = feed_forward(width=width, expansion=expansion)
+            sublayers = range(block * per_block, (block + 1) * per_block)
+            skip_rates = [stochastic_depth * (n + 1) / (depth * per_block) for n in sublayers]
+            self.blocks.append(_Block(convs, attend, transform, dropout, skip_rates))
         self.norm = nn.LayerNorm(width)
         self.checkpointing = checkpointing
 
@@ -64,7 +57,9 @@ class Encoder(nn.Module):
         answering = not (torch.is_grad_enabled() or torch.compiler.is_compiling())
         if answering and states.is_cpu and segments.mask.numel() > 2 * _TOKENS_AT_ONCE:
             return self._in_turns(states, segments)
-        states = residual_stream(states, self.norm.weight.dtype)
+        if not states.is_cpu:
+            # A GPU's autocast normalises in fp32, and would cast the states up at each sublayer.
+            states = states.to(self.norm.weight.dtype)
         for block in self.blocks:
             if self.checkpointing and torch.is_grad_enabled():
                 states = checkpoint(block, states, segments, use_reentrant=False)
@@ -101,7 +96,7 @@ class _Block(nn.Module):
         self.skip_rates = skip_rates
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        states = self.attention.mark(states, segments)
+        states = self.attention.add_positions(states, segments)
         sublayers = [*self.convolutions, self.attention, self.feed_forward]
         for sublayer, rate in zip(sublayers, self.skip_rates, strict=True):
             states = states + self._skip(self.dropout(sublayer(states, segments)), rate)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from squadxl.batch import Batch
-from squadxl.ops.precision import full_precision
+from squadxl.ops.modes import full_precision
 
 SIMILAR = 0.45  # the cosine above which two words count as similar
 CONTEXT_FEATURES, QUESTION_FEATURES = 14, 12

@@ -5,10 +5,10 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from squadxl.batch import NULL_SLOT, SpanLogits
-from squadxl.layers.masking import masked_softmax
 from squadxl.layers.recurrent import BiLSTM
 from squadxl.ops.linear import linear
-from squadxl.ops.precision import full_precision
+from squadxl.ops.masks import masked_softmax
+from squadxl.ops.modes import full_precision
 from squadxl.ranges import Count, Rate, Size, checked
 
 States = Float[Tensor, "batch slots width"]

@@ -3,8 +3,9 @@
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from squadxl.layers.hidden_dropout import HiddenDropout
+from squadxl.layers.dropout import HiddenDropout
 from squadxl.ops.lstm import lstm
+from squadxl.ops.modes import uncompiled
 
 
 class BiLSTM(nn.Module):
@@ -26,4 +27,4 @@ class BiLSTM(nn.Module):
         self, states: Float[Tensor, "batch tokens input"], mask: Bool[Tensor, "batch tokens"]
     ) -> Float[Tensor, "batch tokens output"]:
         layers = list(zip(self.forwards, self.backwards, strict=True))
-        return lstm(states, mask, layers, self.dropout)
+        return uncompiled(lstm, states, mask, layers, self.dropout)

@@ -16,8 +16,8 @@ from torch.nn import functional as F
 from squadxl.batch import Batch, SegmentPlan, send
 from squadxl.data.batching.segment_plans import Cut, Cuts, SegmentSpec, plan_key, text_and_prefix
 from squadxl.errors import SquadxlError, quote
-from squadxl.ops.checks import check_match_levels
-from squadxl.ops.compiler import uncompiled
+from squadxl.ops.masks import check_match_levels
+from squadxl.ops.modes import uncompiled
 from squadxl.ops.relations import relate
 from squadxl.ranges import Count, Size, checked
 

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from squadxl.batch import Batch, SpanLogits
-from squadxl.layers.masking import mask_logits, masked_softmax
 from squadxl.layers.matching import sum_by_sentence
-from squadxl.ops.precision import full_precision
+from squadxl.ops.masks import mask_logits, masked_softmax
+from squadxl.ops.modes import full_precision
 from squadxl.ops.relations import MATCH_LEVELS
 from squadxl.ranges import Size, checked
 

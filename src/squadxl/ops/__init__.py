@@ -1,4 +1,5 @@
-"""One function an operation. Each picks torch, a C++ kernel or a GPU's way, so layers never ask.
+"""One module an operation. Each picks torch, a C++ kernel or the GPU path, so layers never ask.
 
-A GPU's way is taken on every device but the CPU, so that it can be checked on `meta`.
+`_Kernel` in NAME.py calls kernels/NAME.cpp, and tests hold it equal to the torch path beside it.
+The GPU path is taken on every device but the CPU, so that it can be checked on `meta`.
 """

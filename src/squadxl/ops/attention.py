@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from squadxl.ops.kernels import attention as kernel
 from squadxl.ops.kernels import library
 from squadxl.ops.linear import is_plain, project
-from squadxl.ops.relations import FIRST_DISTANCE, HIDDEN, TO_PREFIX
+from squadxl.ops.relations import FIRST_DISTANCE, HIDDEN, MATCH_LEVELS, TO_PREFIX
 
 if TYPE_CHECKING:
     from squadxl.layers.segments import Segments
@@ -85,8 +85,11 @@ def _on_kernel(
     falling = torch.arange(relations - 1, FIRST_DISTANCE - 1, -1)
     order = torch.cat([falling, torch.arange(TO_PREFIX, FIRST_DISTANCE)])
     vectors, fixed = (table.index_select(1, order) for table in terms)
-    plan = kernel.Plan(segments.layout, segments.matches, segments.max_distance, segments.causal)
-    return kernel.attention(own, memory, bias.view(heads, -1), vectors, fixed, plan)
+    bias = bias.view(heads, -1)
+    _check_kernel_inputs(own, memory, bias, vectors, fixed, segments)
+    tables = (table.float().contiguous() for table in (bias, vectors, fixed))
+    inputs = (own.contiguous(), memory.to(own.dtype).contiguous(), *tables)
+    return _Kernel.apply(segments, torch.is_grad_enabled(), *inputs)
 
 
 def _in_torch(visible: Tensor, layers: Projections, terms: Terms, relations: Tensor) -> Tensor:
@@ -148,3 +151,61 @@ class _LookUp(torch.autograd.Function):
         sums = precise.new_zeros(ctx.shape)
         sums.transpose(0, 1).scatter_add_(3, ctx.saved_tensors[0], precise)
         return sums.to(gradient.dtype), None
+
+
+def _check_kernel_inputs(
+    own: Tensor, memory: Tensor, bias: Tensor, vectors: Tensor, fixed: Tensor, segments: "Segments"
+) -> None:
+    (rows, columns, _), (heads, head_width) = own.shape, bias.shape
+    relations, matches = 2 * segments.max_distance + 1 + 2 * MATCH_LEVELS, segments.matches
+    library.check_shapes(
+        "attention",
+        own=(own, (rows, columns, 3 * bias.numel())),
+        memory=(memory, (min(len(memory), rows), memory.shape[1], 2 * bias.numel())),
+        vectors=(vectors, (heads, relations, head_width)),
+        fixed=(fixed, (heads, relations)),
+        layout=(segments.layout, (rows, 5)),
+    )
+    library.check_lengths(segments.layout[:, 2] + segments.layout[:, 4], own)
+    layout, first_rows = segments.layout.numpy(), rows - len(memory)
+    # Only rows with a prefix read the matches.
+    example, start, prefix_len, n_mems, size = layout[layout[:, 2] > 0].T
+    batch, tokens, prefix = (0, 0, 0) if matches is None else matches.shape
+    outside = (example >= batch) | (prefix_len > prefix)
+    outside |= (n_mems > start) | (start + size > tokens)
+    lacks_memory = layout[:first_rows, 3].any() or (layout[:, 3] > memory.shape[1]).any()
+    if segments.max_distance < 1 or (layout < 0).any() or outside.any() or lacks_memory:
+        raise ValueError("The segments' layout does not fit their states, memory or matches")
+    if matches is not None and matches.numel():
+        least, most = matches.aminmax()
+        if matches.dtype != torch.int64 or least < 0 or most >= MATCH_LEVELS:
+            raise ValueError(f"A match level is an int64 from 0 to {MATCH_LEVELS - 1}")
+
+
+class _Kernel(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, segments: "Segments", trains: bool, *inputs: Tensor) -> Tensor:
+        own, memory, bias, *_ = inputs
+        (rows, columns, _), (later_rows, reach, _) = own.shape, memory.shape
+        matches = (0, 0) if segments.matches is None else segments.matches.shape[1:]
+        sizes = (rows, rows - later_rows, columns, reach, *bias.shape)
+        ctx.parts = torch.get_num_threads()
+        settings = (segments.max_distance, segments.causal, *matches)
+        ctx.fields = (ctx.parts, *sizes, *settings, segments.layout, segments.matches)
+        weights = own.new_empty(rows, len(bias), columns, reach + columns) if trains else None
+        out = own.new_empty(rows, columns, bias.numel())
+        library.call(
+            "Attention_forward", own.dtype, *ctx.fields, *inputs, weights, out, *[None] * 5
+        )
+        ctx.save_for_backward(*inputs, weights)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        own, memory, *tables, _ = saved = ctx.saved_tensors
+        d_states = (torch.empty_like(own), torch.zeros_like(memory))
+        d_tables = [table.new_empty(ctx.parts, *table.shape) for table in tables]
+        outputs = (gradient.contiguous(), *d_states, *d_tables)
+        library.call("Attention_backward", own.dtype, *ctx.fields, *saved, *outputs)
+        return None, None, *d_states, *(parts.sum(0) for parts in d_tables)

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from squadxl.ops.kernels import dropout as kernel
 from squadxl.ops.kernels import library
 
 
@@ -16,7 +15,7 @@ def dropout(states: Tensor, p: float) -> Tensor:
         return F.dropout(states, p)
     dropped = min(max(round(p * 256), 1), 255)
     if library.can_run(states):
-        return kernel.dropout(states, dropped)
+        return _Kernel.apply(states, torch.empty((), dtype=torch.int64).random_(), dropped)
     draws = torch.empty(states.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
     keep = draws.view(torch.uint8)[: states.numel()].view(states.shape).ge_(dropped)
     return _Keep.apply(states, keep.to(states.dtype), 256 / (256 - dropped))
@@ -34,3 +33,20 @@ class _Keep(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return _Keep.apply(gradient, *ctx.saved_tensors, ctx.scale), None, None
+
+
+class _Kernel(torch.autograd.Function):
+    """Zeroes `dropped` of every 256 elements, and saves a seed in place of the mask."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, seed: Tensor, dropped: int) -> Tensor:
+        ctx.save_for_backward(seed)
+        ctx.dropped = dropped
+        out = states.new_empty(states.shape)
+        fields = (torch.get_num_threads(), out.numel(), dropped, seed, states.contiguous(), out)
+        library.call("Dropout_forward", out.dtype, *fields)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Kernel.apply(gradient, *ctx.saved_tensors, ctx.dropped), None, None

@@ -1,13 +1,15 @@
 """A linear layer over padded rows: on the kernel that skips padding, where that is faster."""
 
+from typing import Any
+
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 from torch.nn.modules import module
 
 from squadxl.ops.kernels import library
-from squadxl.ops.kernels import linear as kernel
 
 
 def is_plain(layer: nn.Module, kind: type[nn.Module] = nn.Linear) -> bool:
@@ -46,10 +48,43 @@ def project(
     *,
     relu: bool = False,
 ) -> Float[Tensor, "rows columns outputs"]:
-    """`linear`, for weights that are no one layer's."""
-    if library.beats_torch_products(states) and states.numel():
-        if lengths is None:
-            lengths = torch.full([len(states)], states.shape[1])
-        return kernel.linear(states, weight, bias, lengths, relu)
-    projected = F.linear(states, weight, bias)
-    return projected.relu_() if relu else projected
+    """`linear`, for weights that belong to no single layer."""
+    if not (library.beats_torch_matmul(states) and states.numel()):
+        projected = F.linear(states, weight, bias)
+        return projected.relu_() if relu else projected
+    if lengths is None:
+        lengths = torch.full([len(states)], states.shape[1])
+    library.check_lengths(lengths, states)
+    library.check_shapes("linear", weight=(weight, (len(weight), states.shape[2])))
+    if bias is not None:
+        library.check_shapes("linear", bias=(bias, weight.shape[:1]))
+        bias = bias.float()
+    if torch.is_autocast_enabled("cpu"):
+        states = states.to(torch.get_autocast_dtype("cpu"))
+    return _Kernel.apply(states.contiguous(), weight.float().contiguous(), bias, lengths, relu)
+
+
+class _Kernel(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor, relu: bool
+    ) -> Tensor:
+        ctx.parts = torch.get_num_threads()
+        ctx.fields = (ctx.parts, *states.shape, len(weight), relu, lengths)
+        out = states.new_empty(*states.shape[:2], len(weight))
+        library.call(
+            "Linear_forward", out.dtype, *ctx.fields, states, weight, bias, out, *[None] * 4
+        )
+        ctx.save_for_backward(states, weight, bias, out if relu else None)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        states, weight, bias, _ = saved = ctx.saved_tensors
+        d_states, d_weight = torch.empty_like(states), weight.new_empty(ctx.parts, *weight.shape)
+        d_bias = weight.new_empty(ctx.parts, len(weight))
+        outputs = (gradient.contiguous(), d_states, d_weight, d_bias)
+        library.call("Linear_backward", states.dtype, *ctx.fields, *saved, *outputs)
+        bias_gradient = None if bias is None else library.add_parts(d_bias)
+        return d_states, library.add_parts(d_weight), bias_gradient, None, None

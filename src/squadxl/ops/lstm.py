@@ -1,17 +1,17 @@
 """Two-way LSTM layers over padded rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
-from squadxl.ops.checks import checked_mask
-from squadxl.ops.compiler import uncompiled
 from squadxl.ops.kernels import library
-from squadxl.ops.kernels import lstm as kernel
 from squadxl.ops.linear import is_plain, project
+from squadxl.ops.masks import checked_mask
 
 Layers = Sequence[tuple[nn.Module, nn.Module]]  # each one's forward and backward direction
 Between = Callable[[Tensor], Tensor]
@@ -23,27 +23,31 @@ def lstm(
     layers: Layers,
     after_each: Between,
 ) -> Float[Tensor, "batch tokens output"]:
-    """Never compiled: the compiler would unroll the loop over tokens."""
-    return uncompiled(_lstm, states, mask, layers, after_each)
-
-
-def _lstm(states: Tensor, mask: Tensor, layers: Layers, after_each: Between) -> Tensor:
+    """Call it through `uncompiled`: the compiler would unroll the loop over tokens."""
     mask = checked_mask(mask, states, holes=False)
     plain = all(is_plain(direction, nn.LSTM) for layer in layers for direction in layer)
     if not (plain and library.can_run(states) and states.numel()):
         return _on_mirrored_rows(states, mask, layers, after_each)
     lengths = mask.sum(1)
     for ahead, behind in layers:
-        states = after_each(_fused(ahead, behind, states, lengths))
+        states = after_each(_on_kernel(ahead, behind, states, lengths))
     return states
 
 
-def _fused(ahead: nn.Module, behind: nn.Module, states: Tensor, lengths: Tensor) -> Tensor:
+def _on_kernel(ahead: nn.Module, behind: nn.Module, states: Tensor, lengths: Tensor) -> Tensor:
     """Both directions at once, so that `states` is read once and has one gradient."""
     pairs = zip(ahead.parameters(), behind.parameters(), strict=True)
     from_input, from_hidden, input_bias, hidden_bias = map(torch.cat, pairs)
     inputs = project(states, lengths, from_input)
-    return kernel.lstm(inputs, from_hidden, input_bias + hidden_bias, lengths)
+    bias, width = (input_bias + hidden_bias).float(), from_hidden.shape[-1]
+    library.check_shapes(
+        "LSTM",
+        inputs=(inputs, (*inputs.shape[:2], 8 * width)),
+        weight=(from_hidden, (8 * width, width)),
+        bias=(bias, (8 * width,)),
+    )
+    trains = torch.is_grad_enabled()
+    return _Kernel.apply(inputs.contiguous(), from_hidden.float(), bias, lengths, trains)
 
 
 def _on_mirrored_rows(states: Tensor, mask: Tensor, layers: Layers, after_each: Between) -> Tensor:
@@ -80,3 +84,33 @@ class _Mirror(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return _Mirror.apply(gradient, ctx.order), None
+
+
+class _Kernel(torch.autograd.Function):
+    """`inputs` has been through the input weights. The forward direction's gates come first."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor, trains: bool
+    ) -> Tensor:
+        (batch, tokens, _), width = inputs.shape, weight.shape[1]
+        out = inputs.new_empty(batch, tokens, 2 * width)
+        gates = torch.empty_like(inputs) if trains else None
+        cells = torch.empty_like(out, dtype=torch.float32) if trains else None
+        threads = torch.get_num_threads()
+        ctx.shares = min(threads // math.gcd(threads, 2), batch)
+        ctx.fields = (min(threads, 2 * ctx.shares), ctx.shares, batch, tokens, width, lengths)
+        tensors = (weight, bias, inputs, out, gates, cells)
+        library.call("Lstm_forward", out.dtype, *ctx.fields, *tensors, None, None, None)
+        ctx.save_for_backward(weight, out, gates, cells)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        weight, out, gates, cells = ctx.saved_tensors
+        d_inputs, d_weight = torch.empty_like(gates), weight.new_empty(ctx.shares, *weight.shape)
+        d_bias = weight.new_empty(ctx.shares, len(weight))
+        tensors = (weight, None, d_inputs, out, gates, cells, gradient.contiguous())
+        library.call("Lstm_backward", out.dtype, *ctx.fields, *tensors, d_weight, d_bias)
+        return d_inputs, library.add_parts(d_weight), library.add_parts(d_bias), None, None

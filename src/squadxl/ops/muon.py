@@ -2,13 +2,29 @@
 
 import math
 from collections import defaultdict
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from squadxl.ops.kernels.muon import Matrix, Rule, can_update, update
+from squadxl.ops.kernels import library
 
-__all__ = ["Matrix", "Rule", "muon_update"]
+
+class Matrix(NamedTuple):
+    weight: Tensor
+    momentum: Tensor
+    gradient: Tensor
+
+
+class Rule(NamedTuple):
+    """weight = decay * weight - rate * sqrt(its longer side) * the orthogonalised update."""
+
+    momentum: float
+    decay: float
+    rate: float
+    coefficients: tuple[float, float, float]
+    steps: int
+    dtype: torch.dtype  # of the matmuls' inputs
 
 
 def muon_update(matrices: list[Matrix], rule: Rule) -> None:
@@ -16,11 +32,30 @@ def muon_update(matrices: list[Matrix], rule: Rule) -> None:
     fused: list[Matrix] = []
     others: list[Matrix] = []
     for matrix in matrices:
-        (fused if matrix.weight.is_cpu and can_update(matrix) else others).append(matrix)
+        (fused if _fits_kernel(matrix) else others).append(matrix)
     if fused:
-        update(fused, rule)
+        _update_on_kernel(fused, rule)
     if others:
         _update_in_torch(others, rule)
+
+
+def _fits_kernel(matrix: Matrix) -> bool:
+    weight = matrix.weight
+    if not library.beats_torch_matmul(weight) or weight.ndim != 2 or weight.numel() == 0:
+        return False
+    alike = all(each.dtype == torch.float32 and each.shape == weight.shape for each in matrix)
+    return alike and all(each.is_cpu and each.is_contiguous() for each in matrix)
+
+
+def _update_on_kernel(matrices: list[Matrix], rule: Rule) -> None:
+    # The costliest go first, so that the threads end together.
+    ordered = sorted(matrices, key=lambda each: -each.weight.numel() * min(each.weight.shape))
+    table = torch.tensor([[*each.weight.shape, *map(Tensor.data_ptr, each)] for each in ordered])
+    numbers = [rule.momentum, rule.decay, rule.rate, *rule.coefficients]
+    settings, taken = torch.tensor(numbers, dtype=torch.float32), torch.tensor(0)
+    sizes = (torch.get_num_threads(), len(ordered), rule.steps)
+    library.call("Muon_forward", rule.dtype, *sizes, settings, table, taken)
+    torch.autograd.graph.increment_version([each.weight for each in matrices])
 
 
 def _update_in_torch(matrices: list[Matrix], rule: Rule) -> None:

@@ -52,8 +52,9 @@ class Bench:
 
 def equals_cpu(bench: Bench, model: str) -> str:
     """Against torch's own CPU layers in fp32, on a batch of several segments."""
-    quiet = [*_NO_DROPOUT, *["model.stochastic_depth=0"] * ("qanet" in model)]
-    overrides = [f"model={model}", "embedding.characters=true", "data.batch_size=4", *quiet]
+    overrides = [f"model={model}", "embedding.characters=true", "data.batch_size=4", *_NO_DROPOUT]
+    if "qanet" in model:
+        overrides.append("model.stochastic_depth=0")
     settings = Settings.parse(compose_job([*bench.on(bench.real_sized), *overrides]).config)
     inputs = prepare(settings)
     torch.manual_seed(0)
@@ -116,12 +117,8 @@ def never_waits(bench: Bench, model: str) -> str:
 def two_ranks(bench: Bench) -> str:
     device = "cuda" if bench.device == "cuda" and torch.cuda.device_count() > 1 else "cpu"
     same = [*_NO_DROPOUT, "optim=adadelta", "trainer.precision=32", "trainer.max_steps=6"]
-    runs = [
-        fit(
-            bench.tiny(f"ranks-{n}", *same, f"trainer.accelerator={device}", f"trainer.devices={n}")
-        )
-        for n in (1, 2)
-    ]
+    same.append(f"trainer.accelerator={device}")
+    runs = [fit(bench.tiny(f"ranks-{n}", *same, f"trainer.devices={n}")) for n in (1, 2)]
     error = _error(*(_weights(run.path) for run in runs))
     _require(error < 1e-4, f"the weights differ from one rank's by {error:.0e}")
     return f"{'NCCL' if device == 'cuda' else 'gloo, on the CPU'}: weights within {error:.0e}"
@@ -170,9 +167,8 @@ def speed(bench: Bench, model: list[str], batch_size: int, compiled: bool) -> st
 
 
 def _weights(run: Path) -> Tensor:
-    return torch.cat(
-        [each.flatten() for each in Checkpoint.load(RunFolder(run).last).weights.values()]
-    )
+    weights = Checkpoint.load(RunFolder(run).last).weights
+    return torch.cat([each.flatten() for each in weights.values()])
 
 
 def _error(found: Tensor, expected: Tensor) -> float:

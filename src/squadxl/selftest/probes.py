@@ -3,7 +3,7 @@
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -102,6 +102,5 @@ class Interrupt(Callback):
 
 
 def _clock(device: torch.device) -> float:
-    wait: Callable[..., None] = torch.get_device_module(device.type).synchronize
-    wait(device)
+    torch.get_device_module(device.type).synchronize(device)
     return time.perf_counter()

@@ -12,9 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import torch
+
 from squadxl.errors import first_line, log
 from squadxl.files.guard import guarded
 from squadxl.selftest.checks import Skipped
+
+Status = Literal["ok", "FAILED", "skipped"]
 
 
 class Check(NamedTuple):
@@ -24,7 +28,7 @@ class Check(NamedTuple):
 
 class Result(NamedTuple):
     name: str
-    status: Literal["ok", "FAILED", "skipped"]
+    status: Status
     found: str
     seconds: float
 
@@ -54,16 +58,16 @@ class Worker:
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
 
-    def _outcome(self, check: Check, now: float) -> tuple[Literal["ok", "FAILED", "skipped"], str]:
+    def _outcome(self, check: Check, now: float) -> tuple[Status, str]:
         if now >= self.deadline:
             return "FAILED", "not run: out of time; raise --minutes"
-        log = self.logs / f"{''.join(c if c.isalnum() else '-' for c in check.name)}.log"
+        log_file = self.logs / f"{''.join(c if c.isalnum() else '-' for c in check.name)}.log"
         try:
             if self._pool is None:
                 self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
                 self._pid = self._pool.submit(_begin).result()
-            with guarded("selftest", [log], []):
-                call = self._pool.submit(_call, check.run, log, self.threads)
+            with guarded("selftest", [log_file], []):
+                call = self._pool.submit(_call, check.run, log_file, self.threads)
                 return call.result(self.deadline - time.monotonic())
         except TimeoutError:
             return "FAILED", "out of time; raise --minutes"
@@ -76,14 +80,10 @@ def _begin() -> int:
     return os.getpid()
 
 
-def _call(
-    run: Callable[[], str], log: Path, threads: int
-) -> tuple[Literal["ok", "FAILED", "skipped"], str]:
-    import torch
-
+def _call(run: Callable[[], str], log_file: Path, threads: int) -> tuple[Status, str]:
     torch.set_num_threads(threads)
     os.environ["OMP_NUM_THREADS"] = str(threads)
-    with log.open("w") as file:
+    with log_file.open("w") as file:
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
             os.dup2(file.fileno(), stream.fileno())

@@ -1,1 +1,1 @@
-"""Fused CPU kernels. Each has a twin in plain torch, which runs wherever they do not."""
+"""The C++ of the fused CPU kernels, and `library`, which compiles and calls it."""

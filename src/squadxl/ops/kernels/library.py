@@ -35,20 +35,15 @@ def can_run(tensor: Tensor) -> bool:
     return os.environ.get("SQUADXL_KERNELS") != "0" and load() is not None
 
 
-def beats_torch_products(tensor: Tensor) -> bool:
-    """Whether the kernels that are mostly large products should take this tensor."""
+def beats_torch_matmul(tensor: Tensor) -> bool:
+    """Whether the kernels that are mostly large matmuls should take this tensor."""
     return can_run(tensor) and torch.get_num_threads() <= _MOST_THREADS and _is_plain_x86()
 
 
 @cache
 def _is_plain_x86() -> bool:
-    """The products are laid out for AVX2 and AVX-512, and cannot use matrix units."""
+    """Their matmuls are written for AVX2 and AVX-512, and cannot use matrix units."""
     return "avx2" in cpu_features() and "amx_bf16" not in cpu_features()
-
-
-def autocast_dtype(tensor: Tensor) -> torch.dtype:
-    """What one of torch's products would make of this tensor."""
-    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else tensor.dtype
 
 
 def call(name: str, dtype: torch.dtype, *fields: Tensor | int | None) -> None:

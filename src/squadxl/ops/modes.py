@@ -1,11 +1,17 @@
-"""Keeping work out of torch.compile."""
+"""Stepping out of autocast and of torch.compile."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 import torch
 
 _Result = TypeVar("_Result")
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    """`meta` has no autocast of its own, and stands in for CUDA."""
+    return torch.autocast("cuda" if device.type == "meta" else device.type, enabled=False)
 
 
 def uncompiled(function: Callable[..., _Result], *arguments: object) -> _Result:

@@ -1,4 +1,4 @@
-"""The kinds of embedding dropout.
+"""The kinds of embedding dropout, and the dropout inside the network.
 
 A kind is called once a batch, on each example's context and question side by side. `word_ids`
 are equal where the words are, and are smaller than `word_ids.numel()`. A kind whose
@@ -13,6 +13,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from squadxl.errors import SquadxlError
+from squadxl.ops.dropout import dropout
 from squadxl.ranges import Rate, checked
 
 Tokens = Float[Tensor, "batch tokens width"]
@@ -23,12 +24,12 @@ Side = Literal["both", "context", "question"]
 Schedule = Literal["constant", "rising", "falling"]  # from 0 to p over the run, or from p to 0
 
 
-def optional_arguments(dropout: nn.Module) -> tuple[str, ...]:
+def optional_arguments(kind: nn.Module) -> tuple[str, ...]:
     """Which of `in_question` and `progress` to hand it. Ours get only what their settings use."""
     used = {"in_question": True, "progress": True}
-    if type(dropout).forward in (_MaskedDropout.forward, BothDropout.forward):
-        used = {"in_question": dropout.side != "both", "progress": dropout.schedule != "constant"}
-    named = inspect.signature(dropout.forward).parameters
+    if type(kind).forward in (_MaskedDropout.forward, BothDropout.forward):
+        used = {"in_question": kind.side != "both", "progress": kind.schedule != "constant"}
+    named = inspect.signature(kind.forward).parameters
     return tuple(name for name in used if used[name] and name in named)
 
 
@@ -139,3 +140,14 @@ class NoDropout(nn.Module):
 
     def forward(self, embedded: Tokens, word_ids: WordIds) -> Tokens:
         return embedded
+
+
+class HiddenDropout(nn.Module):
+    """`model.dropout`: inside the network, where the `dropout=` choice never acts."""
+
+    def __init__(self, p: float) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self, states: Tensor) -> Tensor:
+        return dropout(states, self.p) if self.training and self.p else states
