@@ -1,4 +1,4 @@
-"""The matrix products that one example needs, forward and backward.
+"""The matmuls that one example needs, forward and backward.
 
 Real tokens only. Left out, so that the count errs low: padding, the further copies of the question,
 keys and values of the memory, the relative term, the embedding and the optimiser.
@@ -11,26 +11,26 @@ from torch import nn
 from squadxl.layers import Encoder, RecurrentPointer, Segmenter
 from squadxl.models import BiDAF, QANet, TransformerXL
 
-_FORWARD_AND_BACKWARD = 2 * 3  # a multiply and an add, in one product forward and two back
+_FORWARD_AND_BACKWARD = 2 * 3  # a multiply and an add, in one matmul forward and two back
 
 
 def useful_flops(model: nn.Module, context: int, question: int) -> float:
-    products = (
+    matmuls = (
         _weights(model.point.reread) * context if isinstance(model.point, RecurrentPointer) else 0
     )
     if isinstance(model, TransformerXL):
-        products += _encoder(model.encoder, model.segment, context, question)
+        matmuls += _encoder(model.encoder, model.segment, context, question)
     else:
-        products += _weights(model.highway) * (context + question)
-        products += 4 * context * question * len(model.coattend.product_weight)
+        matmuls += _weights(model.highway) * (context + question)
+        matmuls += 4 * context * question * len(model.coattend.product_weight)
     if isinstance(model, BiDAF):
-        products += _weights(model.encoder) * (context + question) + _weights(model.model) * context
+        matmuls += _weights(model.encoder) * (context + question) + _weights(model.model) * context
     if isinstance(model, QANet):
-        products += sum(_encoder(model.encoder, model.segment, n) for n in (context, question))
-        products += _weights(model.narrow) * context + 3 * _encoder(
+        matmuls += sum(_encoder(model.encoder, model.segment, n) for n in (context, question))
+        matmuls += _weights(model.narrow) * context + 3 * _encoder(
             model.model, model.segment, context
         )
-    return _FORWARD_AND_BACKWARD * products
+    return _FORWARD_AND_BACKWARD * matmuls
 
 
 def _weights(module: nn.Module) -> int:

@@ -50,13 +50,13 @@ class LoopedEncoder(nn.Module):
         self.fast = fast
 
     def forward(self, states: Tensor, segments: Segments) -> Tensor:
-        turn = (segments.example[:, None] == segments.example).tril(-1).sum(1)
+        segment_index = (segments.example[:, None] == segments.example).tril(-1).sum(1)
         past = [torch.zeros_like(states) for _ in self.fast.blocks]
         output = torch.zeros_like(states)
-        for number in range(int(turn.max()) + 1):
-            rows = (turn == number).nonzero()[:, 0]
+        for number in range(int(segment_index.max()) + 1):
+            rows = (segment_index == number).nonzero()[:, 0]
             hidden = states[rows]
-            for block, seen in zip(self.fast.blocks, past, strict=True):
-                hidden = block(hidden, segments.turn(rows, seen))
+            for block, buffer in zip(self.fast.blocks, past, strict=True):
+                hidden = block(hidden, segments.chunk(rows, buffer))
             output = output.index_put((rows,), hidden)
         return self.fast.norm(output)

@@ -40,30 +40,43 @@ class Words:
 
 @dataclass(frozen=True)
 class Text:
+    """The contexts or the questions of a batch, padded on the right.
+
+    Example:
+        batch.words.vectors[batch.context.ids]  # [batch, context, vector]
+    """
+
     ids: Int[Tensor, "batch tokens"]  # rows of Batch.words
     mask: Bool[Tensor, "batch tokens"]
     lengths: Int[Tensor, " batch"]  # always on the CPU, so that shapes never wait for a GPU
 
     @classmethod
     def of(cls, ids: Tensor, lengths: Tensor) -> "Text":
+        """With the mask that `lengths` implies."""
         mask = torch.arange(ids.shape[1]) < lengths[:, None]
         return cls(ids, mask.to(ids.device, non_blocking=True), lengths)
 
 
 class SegmentPlan(NamedTuple):
-    """Where each token lies among the rows of segments. See data/segment_plans.py."""
+    """Where each token lies among the rows of segments. See `squadxl.layers.Segments`."""
 
     mask: Bool[Tensor, "rows columns"]
     positions: Int[Tensor, "rows columns"]
     layout: Int[Tensor, "rows 5"]
-    memory: Int[Tensor, "later_rows reach"]
+    memory: Int[Tensor, "later_rows mem_len"]
     source: Int[Tensor, "rows columns"]
     target: Int[Tensor, "batch tokens"]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Questions with their contexts. It holds no labels and no question ids."""
+    """A model's input: questions with their contexts. It holds no labels and no question ids.
+
+    Args:
+        words: The batch's distinct words, which the `ids` of both texts index.
+        context: Ids and mask of [batch, context], without the null slot.
+        question: Ids and mask of [batch, question].
+    """
 
     words: Words
     context: Text
@@ -72,6 +85,7 @@ class Batch:
     plans: dict[str, SegmentPlan] = field(default_factory=dict, init=False, repr=False)
 
     def to(self, device: torch.device | str) -> "Batch":
+        """A copy on `device`, apart from the lengths, which stay on the CPU."""
         return self._map(lambda tensor: tensor.to(device, non_blocking=True))
 
     def pin_memory(self) -> "Batch":
@@ -89,14 +103,19 @@ class Batch:
 
 
 def send(tensor: Tensor, device: torch.device | str) -> Tensor:
-    """Copy from the host without waiting for the device, which takes pinned memory."""
+    """A non-blocking copy from the host. It pins the tensor, without which CUDA would block."""
     if torch.device(device).type == "cuda":
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=True)
 
 
 class SpanLogits(NamedTuple):
-    """Scores for where the answer starts and ends. Those at padding are ignored."""
+    """A model's output: scores for where the answer starts and ends. Padding is ignored.
+
+    Args:
+        start: [batch, slots]. Slot 0 means no answer, and slot n is context token n - 1.
+        end: The same, for the answer's last token.
+    """
 
     start: Float[Tensor, "batch slots"]
     end: Float[Tensor, "batch slots"]

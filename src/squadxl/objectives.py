@@ -45,6 +45,8 @@ Losses = Float[Tensor, " batch"]
 
 
 class Labels(NamedTuple):
+    """The gold spans of a batch, and where its examples came from."""
+
     start: Int[Tensor, " batch"]  # slots; 0 is no answer
     end: Int[Tensor, " batch"]
     examples: Int[Tensor, " batch"]  # each question's index in the training data, or SYNTHETIC
@@ -68,13 +70,19 @@ def span_nll(log_probs: SpanLogits, labels: Labels) -> Losses:
 
 
 class SpanLoss(nn.Module):
+    """The default objective: start NLL plus end NLL, of shape [batch]."""
+
     def forward(self, model: nn.Module, batch: Batch, labels: Labels) -> Terms:
         nll = span_nll(log_probabilities(model(batch), batch.context.mask), labels)
         return {"loss": nll, "NLL": nll}
 
 
 class LabelSmoothing(nn.Module):
-    """Moves `smoothing` of each label's mass evenly onto the null and the real tokens."""
+    """The span NLL against smoothed labels.
+
+    Args:
+        smoothing: The share of each label's mass spread evenly over the null and the real tokens.
+    """
 
     @checked
     def __init__(self, *, smoothing: Rate) -> None:
@@ -91,8 +99,11 @@ class LabelSmoothing(nn.Module):
 class RDrop(nn.Module):
     """R-Drop (Liang et al. 2021): two passes with their own dropout masks are made to agree.
 
-    The loss is their mean NLL plus `weight` times the mean of the two KL divergences. Before the
-    share `start` of the run there is one pass.
+    The loss is (NLL1 + NLL2) / 2 + weight * (KL(p1, p2) + KL(p2, p1)) / 2.
+
+    Args:
+        weight: The weight of the KL term.
+        start: The share of the run before it begins. Until then there is one pass.
     """
 
     @checked
@@ -114,9 +125,12 @@ class RDrop(nn.Module):
 class FGM(nn.Module):
     """The fast gradient method (Miyato et al. 2017), on the embedding's output.
 
-    A second pass reads each example's token vectors moved up the loss's gradient, by `epsilon`
-    in norm over all its tokens. The loss is the mean of the two passes' NLL. Before the share
-    `start` of the run there is one pass.
+    A second pass reads the token vectors moved along the loss's gradient. The loss is the mean of
+    the two passes' NLL.
+
+    Args:
+        epsilon: The L2 norm of an example's perturbation, over all its tokens.
+        start: The share of the run before it begins. Until then there is one pass.
     """
 
     @checked
@@ -125,8 +139,8 @@ class FGM(nn.Module):
         self.epsilon, self.start = epsilon, start
 
     def forward(self, model: nn.Module, batch: Batch, labels: Labels, progress: float) -> Terms:
-        def nll_of(embedded_plus: Tensor) -> Losses:
-            with _adding_to_embedding(model, embedded_plus):
+        def nll_of(perturbation: Tensor) -> Losses:
+            with _adding_to_embedding(model, perturbation):
                 return span_nll(log_probabilities(model(batch), batch.context.mask), labels)
 
         if progress < self.start:
@@ -135,7 +149,7 @@ class FGM(nn.Module):
         probe = torch.zeros(*mask.shape[:2], _embedding(model).width, device=mask.device)
         nll = nll_of(probe.requires_grad_())
         (gradient,) = torch.autograd.grad(nll.sum(), probe, retain_graph=True)
-        # Under fp16 this gradient can overflow where no loss scale watches it.
+        # Under fp16 this gradient can overflow as no loss scale applies to it.
         gradient = gradient.nan_to_num(0, 0, 0) * mask
         adversarial = nll_of(self.epsilon * F.normalize(gradient, dim=(1, 2)))  # type: ignore[arg-type]
         return {"loss": (nll + adversarial) / 2, "NLL": nll, "adversarial_NLL": adversarial}
@@ -146,6 +160,12 @@ class Distillation(nn.Module):
 
     The loss is (1 - weight) NLL + weight temperature² KL(teachers, model). A teacher reads the
     same tokens with its own vocabulary and word vectors, and is stored in no checkpoint.
+
+    Args:
+        teachers: Paths of runs, checkpoints or exports.
+        weight: The teachers' share of the loss, from 0 to 1.
+        temperature: Divides the log-probabilities of the teachers and the model.
+        trust: Classes from outside squadxl that the teachers may be built from.
     """
 
     @checked
@@ -194,7 +214,8 @@ class Distillation(nn.Module):
 
     @torch.no_grad()
     def _targets(self, batch: Batch, labels: Labels) -> SpanLogits:
-        device, words, opinions = batch.context.mask.device, list(labels.words), []
+        mask, words, member_log_probs = batch.context.mask, list(labels.words), []
+        device = mask.device
         for teacher in self._teachers:
             ranks = teacher.vocabulary.ranks(words)
             own = {
@@ -204,10 +225,8 @@ class Distillation(nn.Module):
             }
             sent = {name: send(torch.from_numpy(column), device) for name, column in own.items()}
             logits = teacher.model.to(device)(replace(batch, words=replace(batch.words, **sent)))
-            opinions.append(
-                torch.stack(self._soften(log_probabilities(logits, batch.context.mask)))
-            )
-        return SpanLogits(*torch.stack(opinions).logsumexp(0) - np.log(len(opinions)))
+            member_log_probs.append(torch.stack(self._soften(log_probabilities(logits, mask))))
+        return SpanLogits(*torch.stack(member_log_probs).logsumexp(0) - np.log(len(self._teachers)))
 
     def _soften(self, log_probs: SpanLogits) -> SpanLogits:
         return SpanLogits(*((side / self.temperature).log_softmax(1) for side in log_probs))

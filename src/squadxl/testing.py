@@ -29,10 +29,17 @@ _TOLERANCE = 1e-4
 def check_model(build: Callable[[Embedding], nn.Module], *, width: int) -> None:
     """Raise AssertionError, saying what is wrong, unless the model keeps the contract.
 
-    `build` is handed an embedding of this width and returns a new model. Its logits must have the
-    right shape and be finite, also for an empty context or question; must not change with padding
-    or batch-mates; and must give each weight a gradient, which training on several devices needs.
-    It returns SpanLogits, or any NamedTuple with `start`, `end` and further fields.
+    Its logits must have the right shape and be finite, also for an empty context or question; must
+    not change with padding or batch-mates; and must give each weight a gradient, which training on
+    several devices needs.
+
+    Args:
+        build: Takes an embedding and returns a new model, from a `Batch` to `SpanLogits` or to any
+            NamedTuple with `start` and `end`.
+        width: The embedding's width.
+
+    Example:
+        check_model(lambda embedding: Skimmer(embedding=embedding, width=16), width=16)
     """
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)

@@ -94,7 +94,7 @@ def test_memory_is_the_text_before_a_segment_however_the_rows_are_run(monkeypatc
     assert (second.layer, second.segment, second.memory) == ("encoder.blocks.0.attention", 1, 9)
     keys = [found.tokens[key] for key in second.keys]
     assert keys == [*words(9, 2).split(), "<null>", *QUESTION.split(), *words(11, 11).split()]
-    monkeypatch.setattr(encoder, "_TOKENS_AT_ONCE", 8)
+    monkeypatch.setattr(encoder, "_CHUNK_TOKENS", 8)
     for one, other in zip(
         found.attention, reader.explain(QUESTION, CONTEXT).attention, strict=True
     ):

@@ -62,7 +62,7 @@ def test_an_unknown_match_level_is_refused(level):
 
 
 @pytest.mark.parametrize(
-    ("mask", "lengths", "lead", "message"),
+    ("mask", "lengths", "prefix_len", "message"),
     [
         (MASK, [10, 7, 3, -1], 2, "lengths from 0 to 10"),
         (MASK, [11, 7, 3, 0], 2, "lengths from 0 to 10"),
@@ -70,14 +70,14 @@ def test_an_unknown_match_level_is_refused(level):
         (HOLES, [9, 6, 2, 0], 2, "has a hole"),
     ],
 )
-def test_a_segmenter_refuses_lengths_that_do_not_fit(mask, lengths, lead, message):
-    prefix = Prefix(torch.full([4], lead), torch.zeros(4, 10, 2).long())
+def test_a_segmenter_refuses_lengths_that_do_not_fit(mask, lengths, prefix_len, message):
+    prefix = Prefix(torch.full([4], prefix_len), torch.zeros(4, 10, 2).long())
     with pytest.raises(SquadxlError, match=message):
         SEGMENTER(mask, torch.tensor(lengths), prefix)
 
 
 @needs_kernels
-@pytest.mark.parametrize("fault", ["level", "example", "start", "lead", "remembered", "size"])
+@pytest.mark.parametrize("fault", ["level", "example", "start", "prefix_len", "n_mems", "size"])
 def test_the_attention_kernel_refuses_segments_that_were_tampered_with(fault):
     prefix = Prefix(torch.full([4], 2), torch.zeros(4, 10, 2).long())
     segments = SEGMENTER(MASK, MASK.sum(1), prefix)
@@ -87,7 +87,7 @@ def test_the_attention_kernel_refuses_segments_that_were_tampered_with(fault):
         if fault == "level":
             matches[0, 0, 0] = value
         else:
-            layout[-1, ["example", "start", "lead", "remembered", "size"].index(fault)] = value
+            layout[-1, ["example", "start", "prefix_len", "n_mems", "size"].index(fault)] = value
         with pytest.raises(ValueError, match=r"match level|does not fit"):
             layer(rows, replace(segments, layout=layout, matches=matches))
 

@@ -17,11 +17,11 @@ def sinusoid(distance, width):
     return torch.tensor([*map(math.sin, angles), *map(math.cos, angles)])
 
 
-def double_loop(layer, memory, row, lead, levels, causal, max_distance):
-    """One segment. `row` is `lead` prefix tokens, then text; `levels` covers memory, then text."""
+def double_loop(layer, memory, row, prefix_len, levels, causal, max_distance):
+    """One segment. `row` is the prefix, then text; `levels` covers memory, then text."""
     states = layer.norm(torch.cat([memory.detach(), row]))
-    places = [("text", n) for n in range(len(memory))] + [("prefix", n) for n in range(lead)]
-    places += [("text", len(memory) + n) for n in range(len(row) - lead)]
+    places = [("text", n) for n in range(len(memory))] + [("prefix", n) for n in range(prefix_len)]
+    places += [("text", len(memory) + n) for n in range(len(row) - prefix_len)]
     shape = (layer.heads, layer.head_width)
     u = layer.query.bias.view(shape)
     v = u + layer.v_minus_u.view(shape)
@@ -192,7 +192,7 @@ def test_the_null_score_draws_on_every_segment(family, changed):
 
 
 @pytest.mark.parametrize("memory", [0, 9])
-def test_answering_a_long_document_in_groups_of_rows_changes_nothing(memory):
+def test_answering_a_long_document_in_chunks_changes_nothing(memory):
     model = small_model("txl", f"model.memory_length={memory}").eval()
     batch = batch_of(("Where is w300 ?", words(2500)), ("Who?", words(20)))
     at_once = model(batch).start[0]

@@ -65,10 +65,12 @@ def random_rows(draw, width):
         max_distance=draw.choice([1, 8, 21, 200]),
         causal=draw.random() < 0.3,
     )
-    lead = draw.choice([0, 3, 19])
-    prefix = Prefix(torch.randint(lead + 1, (4,)), torch.randint(MATCH_LEVELS, (*mask.shape, lead)))
-    segments = segmenter(mask, lengths, prefix if lead else None)
-    return segments.split(text, torch.randn(4, lead, width)), segments
+    prefix_len = draw.choice([0, 3, 19])
+    prefix = Prefix(
+        torch.randint(prefix_len + 1, (4,)), torch.randint(MATCH_LEVELS, (*mask.shape, prefix_len))
+    )
+    segments = segmenter(mask, lengths, prefix if prefix_len else None)
+    return segments.split(text, torch.randn(4, prefix_len, width)), segments
 
 
 def attention(draw):

@@ -29,7 +29,7 @@ def test_the_fast_path_equals_packed_lstms_and_a_loop_over_segments(
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_useful_flops_are_most_of_those_computed_and_never_more(family, monkeypatch):
-    segments = ["model.segment_length=128"] * ("xl" in family)
+    segments = ["model.segment_length=128"] if "xl" in family else []
     model = small_model(family, "model.width=128", *segments)
     monkeypatch.setenv("SQUADXL_KERNELS", "0")
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM cannot be counted

@@ -19,10 +19,12 @@ def options(group):
 
 
 def shrunk(model):
-    return [f"model={model}", "model.width=16", "model.depth=2"] + (
-        ["model.heads=2"] * ("bidaf" not in model)
-        + ["model.segment_length=12", "model.memory_length=9"] * ("xl" in model)
-    )
+    overrides = [f"model={model}", "model.width=16", "model.depth=2"]
+    if "bidaf" not in model:
+        overrides.append("model.heads=2")
+    if "xl" in model:
+        overrides += ["model.segment_length=12", "model.memory_length=9"]
+    return overrides
 
 
 def small_model(model, *overrides):

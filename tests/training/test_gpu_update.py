@@ -79,6 +79,6 @@ def test_too_few_examples_for_each_gpu_get_a_warning(capsys, gpus, size, warns):
 @pytest.mark.parametrize(("trainer", "warns"), [("auto", True), ("cpu", False)])
 def test_a_card_that_torch_cannot_use_gets_a_warning(fickle, capsys, monkeypatch, trainer, warns):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(placement, "has_nvidia_card", lambda: True)
+    monkeypatch.setattr(placement, "has_nvidia_gpu", lambda: True)
     train("run", *fickle, f"trainer={trainer}", "trainer.max_steps=1")
-    assert ("NVIDIA card that torch cannot use" in capsys.readouterr().err) == warns
+    assert ("NVIDIA GPU that torch cannot use" in capsys.readouterr().err) == warns

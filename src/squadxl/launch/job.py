@@ -24,7 +24,7 @@ from squadxl.loggers import logger_factories
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.recipe import DEFAULTS_VERSION
 from squadxl.runtime.distributed import broadcast, is_global_zero, process_group, world_size
-from squadxl.runtime.hardware import keep_compiled_products, keep_freed_memory, without_tf32
+from squadxl.runtime.hardware import keep_freed_memory, set_onednn_cache_size, without_tf32
 from squadxl.runtime.placement import Placement, warn_of_idle_gpus
 from squadxl.runtime.stopping import Stopped
 from squadxl.train import train
@@ -90,7 +90,7 @@ def train_rank(
         with contextlib.redirect_stderr(io.StringIO()):  # its notes have been printed once
             inputs = prepare(settings)
     keep_freed_memory()
-    keep_compiled_products()
+    set_onednn_cache_size()
     exact = placement.precision == "32-true"
     with (
         without_tf32(placement.device_type) if exact else contextlib.nullcontext(),

@@ -32,7 +32,15 @@ def _cached_sinusoids(max_distance: int, width: int, device: torch.device) -> Te
 
 
 class Attention(nn.Module):
-    """What both kinds share. Positions enter by `add_positions` or by `relation_terms`."""
+    """Multi-head self-attention over a segment and its memory. The base class has no positions.
+
+    Called as `layer(states, segments)`, from and to [rows, columns, width]. It normalises its own
+    input. A subclass brings in positions by overriding `add_positions` or `relation_terms`.
+
+    Args:
+        width: The model's width.
+        heads: The number of heads, which must divide `width`.
+    """
 
     @checked
     def __init__(self, *, width: Size, heads: Size) -> None:
@@ -49,14 +57,14 @@ class Attention(nn.Module):
         self.value = nn.Linear(width, width, bias=False)
         self.output = nn.Linear(width, width, bias=False)
         levels = torch.arange(MATCH_LEVELS, dtype=torch.float32)
-        self.match_bonus = nn.Parameter(levels.repeat(heads, 2))  # each way, as in relations.py
+        self.match_bonus = nn.Parameter(levels.repeat(heads, 2))  # TO_PREFIX, then TO_TEXT
 
     def add_positions(self, states: Rows, segments: Segments) -> Rows:
-        """Write positions into the states that enter a block."""
+        """Add position information to a block's input. The default adds none."""
         return states
 
     def relation_terms(self, max_distance: int) -> tuple[Tensor, Tensor]:
-        """Each relation's vector, which queries score like a key, and its fixed score."""
+        """For each relation, r [heads, relations, head width] and b [heads, relations]."""
         fixed = F.pad(self.match_bonus, (1, 2 * max_distance + 1))
         return fixed.new_zeros(*fixed.shape, self.head_width), fixed
 
@@ -67,7 +75,10 @@ class Attention(nn.Module):
 
 
 class AbsoluteAttention(Attention):
-    """Sinusoids of each token's position are added to the states, as in QANet."""
+    """Adds the sinusoid of each token's position to the block's input, as in QANet.
+
+    The arguments and the call are those of `Attention`.
+    """
 
     def add_positions(self, states: Rows, segments: Segments) -> Rows:
         return states + sinusoids(segments.positions, self.width).to(states.dtype)
@@ -79,6 +90,8 @@ class RelativeAttention(Attention):
     r is the projected sinusoid of the signed distance. The original's shift trick is right only
     under a causal mask, so distances are looked up instead. A question token and a context token
     have no distance: there r is learned, one for each direction and match level.
+
+    The arguments and the call are those of `Attention`.
     """
 
     @checked
@@ -92,7 +105,7 @@ class RelativeAttention(Attention):
         table = _distance_sinusoids if torch.compiler.is_compiling() else _cached_sinusoids
         with full_precision(self.crossing.device):  # so small that casts would cost more
             distances = self.distance(table(max_distance, self.width, self.crossing.device))
-        hidden = self.crossing[:1].detach()  # any vector serves: no key is scored by it
+        hidden = self.crossing[:1].detach()  # a placeholder: masked keys are never scored
         vectors = torch.cat([hidden, self.crossing, distances])
         vectors = vectors.view(-1, self.heads, self.head_width).transpose(0, 1)
         bonus = F.pad(self.match_bonus, (1, 2 * max_distance + 1))

@@ -1,4 +1,4 @@
-"""The weights that attention layers use, worked out again: their fast paths never hold them."""
+"""Attention weights for explanations, recomputed because the fused paths do not return them."""
 
 import threading
 from collections import Counter
@@ -32,7 +32,7 @@ def attention_weights(
     attention: Attention, states: Tensor, segments: Segments
 ) -> Float[Tensor, "rows heads columns keys"]:
     """A row's keys are its memory and then the row, as in `segments.relations`."""
-    memory = segments.remember(states)
+    memory = segments.get_mems(states)
     memory = F.pad(memory, (0, 0, 0, 0, len(states) - len(memory), 0))
     query, key = (
         layer(attention.norm(rows)).unflatten(2, (attention.heads, -1)).transpose(1, 2)
@@ -68,14 +68,11 @@ def record_attention(model: nn.Module, batch: Batch) -> list[Weights]:
 
 class _Recorder:
     def __init__(self, batch: Batch) -> None:
-        asked, read = int(batch.question.lengths[0]), int(batch.context.lengths[0])
-        null = torch.zeros(1, dtype=torch.long)
-        self.question, self.context = torch.arange(1, 1 + asked + read).split([asked, read])
+        lengths = [1, int(batch.question.lengths[0]), int(batch.context.lengths[0])]
+        null, self.question, self.context = torch.arange(sum(lengths)).split(lengths)
         self.prefix, self.slots = torch.cat([null, self.question]), torch.cat([null, self.context])
-        self.question_width, self.context_width = (
-            batch.question.ids.shape[1],
-            batch.context.ids.shape[1],
-        )
+        self.question_width = batch.question.ids.shape[1]
+        self.context_width = batch.context.ids.shape[1]
         self.found: list[Weights] = []
         self._uses: Counter[tuple[str, str, int]] = Counter()
         self._thread = threading.get_ident()
@@ -87,20 +84,20 @@ class _Recorder:
 
     def _attention(self, name: str, layer: Attention, states: Tensor, segments: Segments) -> None:
         what, text = self._text_of(segments)
-        weights, reach = attention_weights(layer, states, segments), segments.memory.shape[1]
-        for row, (_, start, lead, memory, size) in enumerate(segments.layout.tolist()):
-            if lead > len(self.prefix) or start + size > len(text):
+        weights, mem_len = attention_weights(layer, states, segments), segments.memory.shape[1]
+        for row, (_, start, prefix_len, memory, size) in enumerate(segments.layout.tolist()):
+            if prefix_len > len(self.prefix) or start + size > len(text):
                 continue  # a model's own way of cutting, whose tokens cannot be named
             self._uses[name, what, start] += 1
             use = self._uses[name, what, start]
             label = name + what + (f" (pass {use})" if use > 1 else "")
-            own = torch.cat([self.prefix[:lead], text[start : start + size]])
+            own = torch.cat([self.prefix[:prefix_len], text[start : start + size]])
             keys = torch.cat([text[start - memory : start], own])
-            real = weights[row, :, : len(own), reach - memory : reach + len(own)]
+            real = weights[row, :, : len(own), mem_len - memory : mem_len + len(own)]
             self.found.append(Weights(label, own, keys, memory, real.float().cpu().clone()))
 
     def _text_of(self, segments: Segments) -> tuple[str, Tensor]:
-        """Padding makes widths even, so that with the null slot is the only odd one."""
+        """Which text was segmented. Padded lengths are even, so an odd one has the null slot."""
         width = segments.target.shape[1]
         if segments.matches is None and width == 1 + self.context_width:
             return "", self.slots
@@ -111,9 +108,9 @@ class _Recorder:
     def _coattention(
         self, name: str, layer: CoAttention, context: Tensor, question: Tensor, embedded: Embedded
     ) -> None:
-        slots, asked = len(self.slots), len(self.question)
         bonus = layer.match_bonus[embedded.matches.mT.long()]
-        similarity = (layer._trilinear(context, question) + bonus)[:, :asked, :slots].float().cpu()
+        padded = layer._trilinear(context, question) + bonus
+        similarity = padded[:, : len(self.question), : len(self.slots)].float().cpu()
         for way, queries, keys, scores in (
             ("context to question", self.slots, self.question, similarity.mT),
             ("question to context", self.question, self.slots, similarity),

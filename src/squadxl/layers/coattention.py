@@ -12,9 +12,15 @@ from squadxl.ops.relations import MATCH_LEVELS
 
 
 class CoAttention(nn.Module):
-    """Trilinear attention both ways, giving [c, a, c*a, c*b] at each context position.
+    """BiDAF's trilinear attention, from context to question (a) and back (b).
 
-    Outputs at padding are arbitrary.
+    Called as `layer(context, question, embedded)` on [batch, slots, width] and
+    [batch, question, width]; `embedded` gives the masks and match levels. It returns
+    [c, a, c*a, c*b] for each context state c: [batch, slots, 4 * width], arbitrary at padding.
+
+    Args:
+        width: The width of both inputs.
+        dropout: The rate on the inputs of the similarity.
     """
 
     def __init__(self, *, width: int, dropout: float) -> None:
@@ -40,10 +46,10 @@ class CoAttention(nn.Module):
         similarity = similarity + bonus.sum(0)
         to_question = masked_softmax(similarity, question_mask[:, :, None], 1).mT
         to_context = masked_softmax(similarity, context_mask[:, None, :], 2)
-        asked = to_question @ question
+        attended = to_question @ question
         # Bracketed so that no context-by-context matrix is ever made.
         related = to_question @ (to_context @ context)
-        return torch.cat([context, asked, context * asked, context * related], 2)
+        return torch.cat([context, attended, context * attended, context * related], 2)
 
     def _trilinear(
         self, context: Tensor, question: Tensor
@@ -51,6 +57,6 @@ class CoAttention(nn.Module):
         """With the long axis last, each step over the pairs is vectorised."""
         keys, shifts = question * self.product_weight, self.question_weight(question)
         if is_plain(self.context_weight) and self.context_weight.bias is None:
-            # c . (q * w + u) is the product and the context's own term at once.
+            # One matmul gives two terms: c . (q * w3 + w1) = w3 . (c * q) + w1 . c
             return (keys + self.context_weight.weight[0]) @ context.mT + shifts
         return keys @ context.mT + shifts + self.context_weight(context).mT

@@ -71,28 +71,45 @@ class _MaskedDropout(nn.Module):
 
 
 class DiscreteDropout(_MaskedDropout):
-    """Whole token vectors, one draw a position."""
+    """Zeroes whole token vectors, with one draw a position.
+
+    Called as `dropout(embedded, word_ids)` on [batch, tokens, width] and [batch, tokens].
+
+    Args:
+        p: The rate. Survivors are scaled by 1 / (1 - p).
+        side: Where it acts: "both", "context" or "question".
+        schedule: "constant", "rising" from 0 to p over the run, or "falling" from p to 0.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         return torch.rand(*word_ids.shape, 1, device=embedded.device)
 
 
 class StandardDropout(_MaskedDropout):
-    """Single elements, one draw each."""
+    """Zeroes single elements, with one draw each.
+
+    The arguments and the call are those of `DiscreteDropout`.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         return torch.rand(embedded.shape, device=embedded.device)
 
 
 class WordTypeDropout(_MaskedDropout):
-    """Every occurrence of a word in the batch, one draw a word."""
+    """Zeroes every occurrence of a word in the batch, with one draw a word.
+
+    The arguments and the call are those of `DiscreteDropout`.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         return torch.rand(word_ids.numel(), 1, device=embedded.device)[word_ids]
 
 
 class LockedDropout(_MaskedDropout):
-    """The same channels at every position of an example."""
+    """Zeroes the same channels at every position of an example.
+
+    The arguments and the call are those of `DiscreteDropout`.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         batch, _, width = embedded.shape
@@ -100,7 +117,13 @@ class LockedDropout(_MaskedDropout):
 
 
 class BothDropout(nn.Module):
-    """Discrete, then standard. Each takes `p` unless it has a rate of its own."""
+    """`DiscreteDropout`, then `StandardDropout`, with their `side`, `schedule` and call.
+
+    Args:
+        p: The rate of each.
+        discrete_p: The first one's rate, in place of `p`.
+        standard_p: The second one's rate, in place of `p`.
+    """
 
     @checked
     def __init__(
@@ -130,7 +153,7 @@ class BothDropout(nn.Module):
 
 
 class NoDropout(nn.Module):
-    """Nothing. It ignores its settings, so that grids over kinds and rates compose."""
+    """The identity. It ignores `DiscreteDropout`'s arguments, so that a grid can include it."""
 
     @checked
     def __init__(

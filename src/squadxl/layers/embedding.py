@@ -18,7 +18,11 @@ _BYTE_WIDTH, _BYTE_WINDOW = 32, 5
 
 
 class Embedded(NamedTuple):
-    """Token vectors, zero at padding. The context starts with the null slot."""
+    """What `Embedding` returns. Vectors are zero at padding, and masks are True at real tokens.
+
+    The context starts with the null slot. A match level is 0 for none, 1 for a similar vector and
+    2 for the same stem.
+    """
 
     context: Float[Tensor, "batch slots width"]
     context_mask: Bool[Tensor, "batch slots"]
@@ -28,7 +32,20 @@ class Embedded(NamedTuple):
 
 
 class Embedding(nn.Module):
-    """The sum of a word's projected vector and, if asked for, its spelling and match features."""
+    """The sum of a word's projected vector and, if asked for, its spelling and match features.
+
+    Called as `embedding(batch)`, it applies the embedding dropout and returns `Embedded`.
+
+    Args:
+        width: The width of the output.
+        vector_width: The width of the frozen word vectors.
+        dropout: The embedding dropout, such as `DiscreteDropout(p=0.1)`.
+        characters: Add a max-pooled convolution over each word's bytes.
+        match_features: Add features of how each token matches the other text.
+        common_words: With match features, this many of the commonest words get a learned vector.
+        tune_words: This many of the commonest words learn an offset to their frozen vector.
+        similar: The cosine above which two words have match level 1.
+    """
 
     progress: Tensor  # of the run, from 0 to 1
 

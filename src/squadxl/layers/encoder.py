@@ -12,14 +12,27 @@ from squadxl.layers.dropout import HiddenDropout
 from squadxl.layers.feed_forward import FeedForward
 from squadxl.layers.segments import Rows, Segments
 
-_TOKENS_AT_ONCE = 2048
+_CHUNK_TOKENS = 2048
 
 
 class Encoder(nn.Module):
-    """Blocks of convolutions, attention and a feed-forward layer, each pre-normalised and residual.
+    """Pre-norm residual blocks of convolutions, attention and a feed-forward layer.
 
-    A block needs only the block below it from earlier segments, so it reads all segments at once.
-    The chance of skipping a sublayer grows with depth, up to `stochastic_depth`.
+    Called as `encoder(rows, segments)`, from and to [rows, columns, width]. A block's memory comes
+    from the block below it, so all segments run in parallel. `Segmenter` has an example.
+
+    Args:
+        attention: Builds each block's attention from `width` and `heads`.
+        width: The hidden width.
+        heads: The number of attention heads.
+        depth: The number of blocks.
+        convolutions: Depthwise-separable convolutions in each block.
+        kernel_size: Their kernel size.
+        expansion: The feed-forward layer's hidden width, as a multiple of `width`.
+        dropout: The rate on each sublayer's output.
+        feed_forward: Builds each block's feed-forward layer from `width` and `expansion`.
+        stochastic_depth: The chance of skipping the last sublayer. It rises linearly with depth.
+        checkpointing: Recompute each block's activations in the backward pass.
     """
 
     def __init__(
@@ -54,9 +67,9 @@ class Encoder(nn.Module):
         self.checkpointing = checkpointing
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        answering = not (torch.is_grad_enabled() or torch.compiler.is_compiling())
-        if answering and states.is_cpu and segments.mask.numel() > 2 * _TOKENS_AT_ONCE:
-            return self._in_turns(states, segments)
+        inference = not (torch.is_grad_enabled() or torch.compiler.is_compiling())
+        if inference and states.is_cpu and segments.mask.numel() > 2 * _CHUNK_TOKENS:
+            return self._forward_chunked(states, segments)
         if not states.is_cpu:
             # A GPU's autocast normalises in fp32, and would cast the states up at each sublayer.
             states = states.to(self.norm.weight.dtype)
@@ -67,22 +80,21 @@ class Encoder(nn.Module):
                 states = block(states, segments)
         return self.norm(states)
 
-    def _in_turns(self, states: Rows, segments: Segments) -> Rows:
-        """A long document, a few rows at a time, so that its work stays in the cache."""
-        step = max(_TOKENS_AT_ONCE // states.shape[1], 1)
-        states, seen = states.clone(), torch.empty_like(states)
-        rows = torch.arange(len(states))
-        turns = [segments.turn(some, seen) for some in rows.split(step)]
+    def _forward_chunked(self, states: Rows, segments: Segments) -> Rows:
+        """Run a long document a few rows at a time, so that the activations fit the CPU cache."""
+        size = max(_CHUNK_TOKENS // states.shape[1], 1)
+        states, buffer = states.clone(), torch.empty_like(states)
+        chunks = [segments.chunk(rows, buffer) for rows in torch.arange(len(states)).split(size)]
         for block in self.blocks:
-            for part, turn in zip(states.split(step), turns, strict=True):
-                part.copy_(block(part, turn))
+            for part, chunk in zip(states.split(size), chunks, strict=True):
+                part.copy_(block(part, chunk))
         return self.norm(states)
 
 
 class _Block(nn.Module):
     def __init__(
         self,
-        convolutions: list[nn.Module],
+        convolutions: list[SeparableConvolution],
         attention: Attention,
         feed_forward: nn.Module,
         dropout: float,
@@ -99,10 +111,10 @@ class _Block(nn.Module):
         states = self.attention.add_positions(states, segments)
         sublayers = [*self.convolutions, self.attention, self.feed_forward]
         for sublayer, rate in zip(sublayers, self.skip_rates, strict=True):
-            states = states + self._skip(self.dropout(sublayer(states, segments)), rate)
+            states = states + self._drop_path(self.dropout(sublayer(states, segments)), rate)
         return states
 
-    def _skip(self, update: Tensor, rate: float) -> Tensor:
+    def _drop_path(self, update: Tensor, rate: float) -> Tensor:
         if not self.training or rate == 0:
             return update
         # Drawn for each row, not each batch, so that every weight has a gradient on every device.

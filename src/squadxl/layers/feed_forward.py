@@ -58,7 +58,12 @@ class SwiGLU(nn.Module):
 
 
 class Highway(nn.Module):
-    """Each layer passes on a gated mix of its input and a transform of it."""
+    """Highway layers (Srivastava et al. 2015): each mixes x and relu(Wx) by a learned gate.
+
+    Args:
+        width: The last axis of the input and the output, [..., width].
+        depth: The number of layers.
+    """
 
     def __init__(self, *, width: int, depth: int) -> None:
         super().__init__()

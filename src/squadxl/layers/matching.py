@@ -1,4 +1,4 @@
-"""Where a question's words meet its context's."""
+"""Match features between a question's words and its context's."""
 
 from typing import NamedTuple
 
@@ -47,14 +47,14 @@ def find_matches(batch: Batch, similar: float = SIMILAR) -> Matches:
     nearby = _nearby(matched)
 
     context_features = [
-        *_crossed(flags.amax(2), cosine.amax(1), words.rarity[context]),
+        *_with_rarity(flags.amax(2), cosine.amax(1), words.rarity[context]),
         specific.amax(1),
         overlap,
         against_best,
         (nearby * weight).sum(1),
     ]
     question_features = [
-        *_crossed(flags.amax(3), cosine.amax(2), words.rarity[question]),
+        *_with_rarity(flags.amax(3), cosine.amax(2), words.rarity[question]),
         specific.amax(2),
         (in_sentence * against_best[:, None, :]).amax(2),
     ]
@@ -62,8 +62,8 @@ def find_matches(batch: Batch, similar: float = SIMILAR) -> Matches:
     return Matches(torch.stack(context_features, 2), torch.stack(question_features, 2), levels)
 
 
-def _crossed(flags: Tensor, cosine: Tensor, rarity: Tensor) -> list[Tensor]:
-    """Sharing a rare word says much, and sharing "the" says little."""
+def _with_rarity(flags: Tensor, cosine: Tensor, rarity: Tensor) -> list[Tensor]:
+    """Each feature, then each times the rarity: sharing "the" says little."""
     # Padding scores 0, so a negative cosine would depend on it.
     best = torch.cat([flags, cosine.clamp(min=0)[None]])
     return [*best, *(best * rarity)]

@@ -15,10 +15,16 @@ States = Float[Tensor, "batch slots width"]
 
 
 class LinearPointer(nn.Module):
-    """One linear score a slot for each end of the answer, plus one from `skip` states if given.
+    """Scores each slot as the answer's start and end, with one linear layer each.
 
-    With `pooled_null`, the null's logits also read the states where the pointers point. So they
-    draw on the whole context, even where the null slot itself has seen only a part.
+    Called as `pointer(start_states, end_states, mask, skip=None)` on states of
+    [batch, slots, width] and a mask of [batch, slots]. It returns `SpanLogits`.
+
+    Args:
+        width: The width of the states.
+        skip_width: If not 0, `skip` is [batch, slots, skip_width] and adds to both scores.
+        pooled_null: The null's logits also read the states, pooled by the start and end
+            probabilities. So they draw on the whole context, even if the null slot saw only a part.
     """
 
     @checked
@@ -48,7 +54,12 @@ class LinearPointer(nn.Module):
 
 
 class RecurrentPointer(LinearPointer):
-    """BiDAF's head: the end pointer reads the states through one more BiLSTM."""
+    """BiDAF's head: a `LinearPointer` whose end states first pass through one more BiLSTM.
+
+    Args:
+        width, skip_width, pooled_null: As for `LinearPointer`.
+        dropout: The rate after the BiLSTM.
+    """
 
     @checked
     def __init__(

@@ -9,9 +9,16 @@ from squadxl.ops.modes import uncompiled
 
 
 class BiLSTM(nn.Module):
-    """Two one-way LSTMs a layer, the second on each row reversed within its length.
+    """A bidirectional LSTM over right-padded rows.
 
-    `width` is that of one direction. Dropout follows each layer. Outputs at padding are arbitrary.
+    Called as `lstm(states, mask)` on [batch, tokens, input_width] and [batch, tokens]. It returns
+    [batch, tokens, 2 * width], arbitrary at padding.
+
+    Args:
+        input_width: The width of the input.
+        width: The hidden width of one direction.
+        depth: The number of layers.
+        dropout: The rate after each layer.
     """
 
     def __init__(

@@ -31,13 +31,17 @@ class Prefix(NamedTuple):
 
 @dataclass(frozen=True)
 class Segments:
-    """Where each token of a batch lies among the rows, and what it may attend to."""
+    """Where each token of a batch lies among the rows, and what it may attend to.
+
+    A `Segmenter` makes it. Each row is one segment, [prefix; tokens; padding], and `mask` is True
+    at its real tokens. `split` and `join` convert between a batch's texts and the rows.
+    """
 
     mask: Bool[Tensor, "rows columns"]
     positions: Int[Tensor, "rows columns"]  # within the prefix, or within the whole text
     layout: Int[Tensor, "rows 5"]  # example, start, and the tokens in prefix, memory and segment
     first_rows: int  # these have no memory
-    memory: Int[Tensor, "later_rows reach"]  # into the flattened rows
+    memory: Int[Tensor, "later_rows mem_len"]  # into the flattened rows
     matches: Int[Tensor, "batch tokens prefix"] | None
     max_distance: int  # longer distances count as this one
     causal: bool
@@ -48,7 +52,7 @@ class Segments:
 
     @property
     def example(self) -> Int[Tensor, " rows"]:
-        """Of each row. That of a filler row is one past the last."""
+        """Each row's index in the batch. A filler row has the batch size."""
         return self.layout[:, 0]
 
     @property
@@ -59,10 +63,10 @@ class Segments:
 
     @property
     def relations(self) -> Int[Tensor, "rows columns keys"]:
-        """Of each query to each key: the memory's, and then the row's own."""
+        """Indices as in ops/relations.py. The keys are the memory, then the row itself."""
         if "relations" not in self._cache:
-            how = (self.memory.shape[1], self.matches, self.causal, self.max_distance)
-            self._cache["relations"] = relate(self.mask, self.layout, *how)
+            settings = (self.memory.shape[1], self.matches, self.causal, self.max_distance)
+            self._cache["relations"] = relate(self.mask, self.layout, *settings)
         return self._cache["relations"]
 
     def split(
@@ -70,23 +74,27 @@ class Segments:
         text: Float[Tensor, "batch tokens width"],
         prefix: Float[Tensor, "batch prefix width"] | None = None,
     ) -> Rows:
+        """Gather the batch's tokens into rows, each behind a copy of its prefix."""
         return _take(text if prefix is None else torch.cat([prefix, text], 1), self.source)
 
     def join(self, rows: Rows) -> Float[Tensor, "batch n width"]:
-        """The text's tokens in their first order, without the prefixes."""
+        """Undo `split`: the text's tokens in their original order, without the prefixes."""
         return _take(rows, self.target)
 
-    def remember(self, rows: Rows) -> Float[Tensor, "later_rows reach width"]:
+    def get_mems(self, rows: Rows) -> Float[Tensor, "later_rows mem_len width"]:
         """The memory of each later row, through which no gradient passes."""
         return _take(rows.detach(), self.memory)
 
-    def turn(self, rows: Int[Tensor, " some"], seen: Tensor) -> "Segments":
-        """Some rows, in rising order. Each turn leaves its states in `seen`, as memory."""
+    def chunk(self, rows: Int[Tensor, " some"], buffer: Tensor) -> "Segments":
+        """A subset of the rows, in rising order, for running a layer a few rows at a time.
+
+        Each chunk's `get_mems` writes its states to `buffer`, where later chunks find their memory.
+        """
         later = rows[rows >= self.first_rows] - self.first_rows
         whole = {each.name: getattr(self, each.name) for each in fields(Segments) if each.init}
         part = {name: whole[name][rows] for name in ("mask", "positions", "layout", "source")}
         part |= {"first_rows": len(rows) - len(later), "memory": self.memory[later]}
-        return _Turn(**whole | part, rows=rows, seen=seen)
+        return _Chunk(**whole | part, rows=rows, buffer=buffer)
 
     def average(self, per_row: Float[Tensor, "rows width"]) -> Float[Tensor, "batch width"]:
         """The mean over each example's rows."""
@@ -97,13 +105,13 @@ class Segments:
 
 
 @dataclass(frozen=True)
-class _Turn(Segments):
+class _Chunk(Segments):
     rows: Tensor
-    seen: Tensor
+    buffer: Tensor
 
-    def remember(self, rows: Tensor) -> Tensor:
-        self.seen[self.rows] = rows.detach().to(self.seen.dtype)
-        return _take(self.seen, self.memory)
+    def get_mems(self, rows: Tensor) -> Tensor:
+        self.buffer[self.rows] = rows.detach().to(self.buffer.dtype)
+        return _take(self.buffer, self.memory)
 
 
 class Segmenter:
@@ -111,6 +119,17 @@ class Segmenter:
 
     A text is cut into the fewest segments of at most `segment_length`, of near-equal length:
     140 tokens make 70 + 70 and not 128 + 12, which would be mostly padding.
+
+    Args:
+        segment_length: The most tokens of text in a segment.
+        memory_length: How many tokens before its segment a row also attends to.
+        max_distance: Relative positions are clamped to this.
+        causal: Attention and convolutions see earlier tokens only.
+
+    Example:
+        segments = segmenter.cut(batch, "slots", embedded.context_mask)
+        rows = encoder(segments.split(embedded.context), segments)
+        states = segments.join(rows)  # [batch, slots, width]
     """
 
     @checked
@@ -138,6 +157,7 @@ class Segmenter:
         return self._segments(uncompiled(self._plan, mask, lengths, prefix), matches)
 
     def spec(self, cut: Cut) -> SegmentSpec:
+        """What a model's `segment_specs` lists, so that the collator can plan ahead."""
         return SegmentSpec(cut, self.segment_length, self.memory_length)
 
     def cut(
@@ -147,17 +167,18 @@ class Segmenter:
         mask: Bool[Tensor, "batch tokens"],
         matches: Int[Tensor, "batch tokens prefix"] | None = None,
     ) -> Segments:
-        """By the plan that came with the batch, if one did. A subclass plans for itself."""
+        """Segment a part of a batch, reusing the collator's plan if the batch has one."""
         key = plan_key(self.spec(cut))
+        # A subclass may cut differently from the collator.
         if key in batch.plans and type(self) is Segmenter:
             return self._segments(batch.plans[key], matches)
-        lengths, lead = text_and_prefix(cut, batch.context.lengths, batch.question.lengths)
-        return self(mask, lengths, None if matches is None else Prefix(lead, matches))
+        lengths, prefix_len = text_and_prefix(cut, batch.context.lengths, batch.question.lengths)
+        return self(mask, lengths, None if matches is None else Prefix(prefix_len, matches))
 
     def _plan(self, mask: Tensor, lengths: Tensor, prefix: Prefix | None) -> SegmentPlan:
         tokens, prefix_width = mask.shape[1], 0 if prefix is None else prefix.matches.shape[2]
-        lead = torch.zeros_like(lengths) if prefix is None else prefix.lengths
-        for given, most in ((lengths, tokens), (lead, prefix_width)):
+        prefix_len = torch.zeros_like(lengths) if prefix is None else prefix.lengths
+        for given, most in ((lengths, tokens), (prefix_len, prefix_width)):
             wrong = given.is_floating_point() or given.shape != mask.shape[:1]
             if wrong or given.min() < 0 or given.max() > most:
                 raise SquadxlError(
@@ -173,7 +194,7 @@ class Segmenter:
                 f"A prefix's matches must start with the mask's shape, {list(mask.shape)}, "
                 f"not be of shape {list(prefix.matches.shape)}."
             )
-        cuts = Cuts(lengths.numpy(), lead.numpy(), self.segment_length, self.memory_length)
+        cuts = Cuts(lengths.numpy(), prefix_len.numpy(), self.segment_length, self.memory_length)
         arrays = cuts.plan(tokens, prefix_width)
         return SegmentPlan(*(send(torch.from_numpy(array), mask.device) for array in arrays))
 

@@ -1,4 +1,4 @@
-"""A second look at whether to answer: does the chosen sentence bear out each question word?"""
+"""An answer verifier: does the predicted sentence support each word of the question?"""
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -12,7 +12,7 @@ from squadxl.ops.modes import full_precision
 from squadxl.ops.relations import MATCH_LEVELS
 from squadxl.ranges import Size, checked
 
-_ELSEWHERE = 1e-3  # the prior of a sentence that the pointer rules out
+_MIN_PRIOR = 1e-3  # for a sentence that has no start probability
 
 
 class Verifier(nn.Module):
@@ -20,6 +20,12 @@ class Verifier(nn.Module):
 
     Most unanswerable questions differ from an answerable one by a word or two. So each question
     word is aligned with the sentence that the start pointer chose, and compared with what it finds.
+
+    Called as `verifier(logits, context, question, matches, batch)`, it returns new `SpanLogits`.
+    `context` [batch, context, width] and `matches` [batch, context, question] have no null slot.
+
+    Args:
+        width: The width of the context and question states.
     """
 
     @checked
@@ -44,13 +50,13 @@ class Verifier(nn.Module):
             start = masked_softmax(logits.start[:, 1:].detach(), mask, 1)
             ends_sentence = batch.words.ends_sentence[batch.context.ids]
             chosen = sum_by_sentence(start[:, None], ends_sentence) * mask[:, None]
-            # One for each level, pair and example: [batch, level, question, context].
+            # The match levels, one-hot: [batch, level, question, context].
             levels = torch.arange(MATCH_LEVELS, device=mask.device)[:, None, None]
             at_level = (matches.mT[:, None] == levels).float()
 
             scores = self.query(question) @ context.mT * context.shape[2] ** -0.5
             scores = scores + (at_level * self.match_bonus[:, None, None]).sum(1)
-            scores = scores + (chosen + _ELSEWHERE).log()
+            scores = scores + (chosen + _MIN_PRIOR).log()
             aligned = masked_softmax(scores, mask[:, None], 2) @ context
 
             found = (at_level[:, 1:] * chosen[:, None]).amax(3).mT
@@ -66,7 +72,7 @@ class Verifier(nn.Module):
 def _max_and_mean(
     states: Float[Tensor, "batch question width"], mask: Bool[Tensor, "batch question"]
 ) -> Float[Tensor, "batch twice_width"]:
-    """The max is for the one word that does not fit."""
+    """Max pooling picks up a single unsupported word."""
     real = mask[:, :, None]
     highest = mask_logits(states, real).amax(1) * real.any(1)
     return torch.cat([highest, (states * real).sum(1) / real.sum(1).clamp(min=1)], 1)

@@ -15,6 +15,17 @@ from squadxl.ranges import Count, Rate, Size, checked
 
 
 class BiDAF(nn.Module):
+    """BiDAF (Seo et al. 2017), from a `Batch` to `SpanLogits`.
+
+    Args:
+        embedding: An `Embedding` of this `width`.
+        pointer: Builds the head from `width` and `skip_width`.
+        width: The hidden width of each LSTM direction.
+        highway_layers: Highway layers after the embedding.
+        depth: Layers of the BiLSTM after the co-attention.
+        dropout: The rate after each BiLSTM layer, and in the co-attention.
+    """
+
     @checked
     def __init__(
         self,

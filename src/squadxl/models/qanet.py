@@ -25,6 +25,19 @@ from squadxl.ranges import Count, Rate, Size, checked
 
 
 class QANet(nn.Module):
+    """QANet (Yu et al. 2018) or QANet-XL, from a `Batch` to `SpanLogits`.
+
+    Args:
+        embedding: An `Embedding` of this `width`.
+        pointer: Builds the head from `width` and `skip_width`.
+        highway_layers: Highway layers after the embedding.
+        input_convolutions, input_kernel_size: Of the one block before the co-attention.
+        depth, convolutions, kernel_size: Of the `Encoder` after it, which runs three times.
+        attention, feed_forward, width, heads, expansion: As for `Encoder`.
+        dropout, stochastic_depth, checkpointing: As for `Encoder`.
+        segment_length, memory_length, max_distance, causal: As for `Segmenter`.
+    """
+
     @checked
     def __init__(
         self,

@@ -19,6 +19,17 @@ from squadxl.ranges import Count, Rate, Size, checked
 
 
 class TransformerXL(nn.Module):
+    """Transformer-XL (Dai et al. 2019) as a reader, from a `Batch` to `SpanLogits`.
+
+    Args:
+        embedding: An `Embedding` of this `width`.
+        pointer: Builds the head from `width`.
+        attention, feed_forward, width, heads, depth, expansion: As for `Encoder`.
+        convolutions, kernel_size, dropout, stochastic_depth, checkpointing: As for `Encoder`.
+        segment_length, memory_length, max_distance, causal: As for `Segmenter`.
+        verifier: Add a `Verifier` after the pointer.
+    """
+
     @checked
     def __init__(
         self,

@@ -16,7 +16,7 @@ from squadxl.ops.relations import FIRST_DISTANCE, HIDDEN, MATCH_LEVELS, TO_PREFI
 if TYPE_CHECKING:
     from squadxl.layers.segments import Segments
 
-# No softmax sees it. It fits fp16, and a row of nothing else still has finite gradients.
+# The score of a masked key. It fits fp16, and a fully masked row still has finite gradients.
 _HIDDEN_SCORE = -30_000.0
 
 
@@ -45,20 +45,20 @@ def attention(
     terms: Terms,
     segments: "Segments",
 ) -> Float[Tensor, "rows columns width"]:
-    """The heads' outputs side by side."""
-    memory, first = segments.remember(states), segments.first_rows
+    """The heads' outputs, concatenated."""
+    memory, first = segments.get_mems(states), segments.first_rows
     if library.can_run(states):
         return _on_kernel(states, memory, layers, terms, segments)
-    relations, reach = segments.relations, memory.shape[1]
-    if reach == 0:
+    relations, mem_len = segments.relations, memory.shape[1]
+    if mem_len == 0:
         return _in_torch(states, layers, terms, relations)
     if states.is_cpu and not torch.compiler.is_compiling():
         parts = [
-            (states[:first], relations[:first, :, reach:]),
+            (states[:first], relations[:first, :, mem_len:]),
             (torch.cat([memory, states[first:]], 1), relations[first:]),
         ]
         return torch.cat([_in_torch(rows, layers, terms, how) for rows, how in parts if len(rows)])
-    # First rows get a hidden memory: a GPU minds a second set of launches more than the work.
+    # First rows get a masked memory: on a GPU that is cheaper than a second set of launches.
     memory = F.pad(memory, (0, 0, 0, 0, states.shape[0] - memory.shape[0], 0))
     return _in_torch(torch.cat([memory, states], 1), layers, terms, relations)
 
@@ -72,23 +72,23 @@ def _on_kernel(
     if layers.are_plain():
         # The scale goes on the weights, which are far fewer than the queries.
         weight = torch.cat([query.weight * scale, key.weight, value.weight])
-        own, bias = project(states, segments.lengths, weight), query.bias * scale
+        qkv, bias = project(states, segments.lengths, weight), query.bias * scale
         memory = project(memory, None, weight[heads * head_width :])
     else:
-        own = torch.cat([query(states) * scale, key(states), value(states)], 2)
+        qkv = torch.cat([query(states) * scale, key(states), value(states)], 2)
         bias = torch.zeros(heads * head_width)
         if memory.numel():
             memory = torch.cat([key(memory), value(memory)], 2)
         else:
-            memory = own.new_zeros(*memory.shape[:2], 2 * heads * head_width)
+            memory = qkv.new_zeros(*memory.shape[:2], 2 * heads * head_width)
     # The kernel's table has the distances first, from the largest down, and no HIDDEN.
     falling = torch.arange(relations - 1, FIRST_DISTANCE - 1, -1)
     order = torch.cat([falling, torch.arange(TO_PREFIX, FIRST_DISTANCE)])
     vectors, fixed = (table.index_select(1, order) for table in terms)
     bias = bias.view(heads, -1)
-    _check_kernel_inputs(own, memory, bias, vectors, fixed, segments)
+    _check_kernel_inputs(qkv, memory, bias, vectors, fixed, segments)
     tables = (table.float().contiguous() for table in (bias, vectors, fixed))
-    inputs = (own.contiguous(), memory.to(own.dtype).contiguous(), *tables)
+    inputs = (qkv.contiguous(), memory.to(qkv.dtype).contiguous(), *tables)
     return _Kernel.apply(segments, torch.is_grad_enabled(), *inputs)
 
 
@@ -106,8 +106,8 @@ def _in_torch(visible: Tensor, layers: Projections, terms: Terms, relations: Ten
     bias = _look_up(table.unflatten(1, (rows, columns)), relations)
     query, key, value = (each.transpose(1, 2) for each in (query, key, value))
     if bias.requires_grad and not bias.is_cpu and not torch.compiler.is_compiling():
-        # Not cuDNN's, which builds a graph for each new shape. The choice is the whole process's,
-        # so answering, which may run in threads, makes none.
+        # Not cuDNN's, which builds a graph for each new shape. The setting is process-wide,
+        # so inference, which may run in threads, leaves it alone.
         with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
             result = F.scaled_dot_product_attention(query, key, value, bias)
     else:  # The compiler fuses the look-up into this softmax. Torch's CPU kernel would be fp32.
@@ -115,13 +115,13 @@ def _in_torch(visible: Tensor, layers: Projections, terms: Terms, relations: Ten
     return result.transpose(1, 2).flatten(2)
 
 
-def _project(visible: Tensor, layers: Projections, reach: int) -> tuple[Tensor, Tensor, Tensor]:
+def _project(visible: Tensor, layers: Projections, mem_len: int) -> tuple[Tensor, Tensor, Tensor]:
     _, query, key, value = layers
     if visible.is_cpu or torch.compiler.is_compiling() or not layers.are_plain():
-        return query(visible[:, reach:]), key(visible), value(visible)
+        return query(visible[:, mem_len:]), key(visible), value(visible)
     weight = torch.cat([query.weight, key.weight, value.weight])
     queries, keys, values = F.linear(visible, weight).chunk(3, 2)
-    queries = queries[:, reach:] if reach else queries
+    queries = queries[:, mem_len:] if mem_len else queries
     return queries + query.bias.to(queries.dtype), keys, values
 
 
@@ -154,19 +154,19 @@ class _LookUp(torch.autograd.Function):
 
 
 def _check_kernel_inputs(
-    own: Tensor, memory: Tensor, bias: Tensor, vectors: Tensor, fixed: Tensor, segments: "Segments"
+    qkv: Tensor, memory: Tensor, bias: Tensor, vectors: Tensor, fixed: Tensor, segments: "Segments"
 ) -> None:
-    (rows, columns, _), (heads, head_width) = own.shape, bias.shape
+    (rows, columns, _), (heads, head_width) = qkv.shape, bias.shape
     relations, matches = 2 * segments.max_distance + 1 + 2 * MATCH_LEVELS, segments.matches
     library.check_shapes(
         "attention",
-        own=(own, (rows, columns, 3 * bias.numel())),
+        qkv=(qkv, (rows, columns, 3 * bias.numel())),
         memory=(memory, (min(len(memory), rows), memory.shape[1], 2 * bias.numel())),
         vectors=(vectors, (heads, relations, head_width)),
         fixed=(fixed, (heads, relations)),
         layout=(segments.layout, (rows, 5)),
     )
-    library.check_lengths(segments.layout[:, 2] + segments.layout[:, 4], own)
+    library.check_lengths(segments.layout[:, 2] + segments.layout[:, 4], qkv)
     layout, first_rows = segments.layout.numpy(), rows - len(memory)
     # Only rows with a prefix read the matches.
     example, start, prefix_len, n_mems, size = layout[layout[:, 2] > 0].T
@@ -185,27 +185,26 @@ def _check_kernel_inputs(
 class _Kernel(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, segments: "Segments", trains: bool, *inputs: Tensor) -> Tensor:
-        own, memory, bias, *_ = inputs
-        (rows, columns, _), (later_rows, reach, _) = own.shape, memory.shape
+        qkv, memory, bias, *_ = inputs
+        (rows, columns, _), (later_rows, mem_len, _) = qkv.shape, memory.shape
         matches = (0, 0) if segments.matches is None else segments.matches.shape[1:]
-        sizes = (rows, rows - later_rows, columns, reach, *bias.shape)
+        sizes = (rows, rows - later_rows, columns, mem_len, *bias.shape)
         ctx.parts = torch.get_num_threads()
         settings = (segments.max_distance, segments.causal, *matches)
         ctx.fields = (ctx.parts, *sizes, *settings, segments.layout, segments.matches)
-        weights = own.new_empty(rows, len(bias), columns, reach + columns) if trains else None
-        out = own.new_empty(rows, columns, bias.numel())
-        library.call(
-            "Attention_forward", own.dtype, *ctx.fields, *inputs, weights, out, *[None] * 5
-        )
+        weights = qkv.new_empty(rows, len(bias), columns, mem_len + columns) if trains else None
+        out = qkv.new_empty(rows, columns, bias.numel())
+        outputs = (weights, out, *[None] * 5)  # the gradients are for the backward pass
+        library.call("Attention_forward", qkv.dtype, *ctx.fields, *inputs, *outputs)
         ctx.save_for_backward(*inputs, weights)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        own, memory, *tables, _ = saved = ctx.saved_tensors
-        d_states = (torch.empty_like(own), torch.zeros_like(memory))
+        qkv, memory, *tables, _ = saved = ctx.saved_tensors
+        d_states = (torch.empty_like(qkv), torch.zeros_like(memory))
         d_tables = [table.new_empty(ctx.parts, *table.shape) for table in tables]
         outputs = (gradient.contiguous(), *d_states, *d_tables)
-        library.call("Attention_backward", own.dtype, *ctx.fields, *saved, *outputs)
+        library.call("Attention_backward", qkv.dtype, *ctx.fields, *saved, *outputs)
         return None, None, *d_states, *(parts.sum(0) for parts in d_tables)

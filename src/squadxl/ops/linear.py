@@ -13,7 +13,7 @@ from squadxl.ops.kernels import library
 
 
 def is_plain(layer: nn.Module, kind: type[nn.Module] = nn.Linear) -> bool:
-    """Whether using the layer's weights is all that calling it would do."""
+    """Whether a kernel may bypass the layer's call: it is no subclass, and has no hooks."""
     return type(layer) is kind and not (
         "forward" in layer.__dict__
         or layer._forward_hooks
@@ -72,9 +72,8 @@ class _Kernel(torch.autograd.Function):
         ctx.parts = torch.get_num_threads()
         ctx.fields = (ctx.parts, *states.shape, len(weight), relu, lengths)
         out = states.new_empty(*states.shape[:2], len(weight))
-        library.call(
-            "Linear_forward", out.dtype, *ctx.fields, states, weight, bias, out, *[None] * 4
-        )
+        outputs = (out, *[None] * 4)  # the gradients are for the backward pass
+        library.call("Linear_forward", out.dtype, *ctx.fields, states, weight, bias, *outputs)
         ctx.save_for_backward(states, weight, bias, out if relu else None)
         return out
 

@@ -1,7 +1,7 @@
 """Two-way LSTM layers over padded rows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,29 +14,30 @@ from squadxl.ops.linear import is_plain, project
 from squadxl.ops.masks import checked_mask
 
 Layers = Sequence[tuple[nn.Module, nn.Module]]  # each one's forward and backward direction
-Between = Callable[[Tensor], Tensor]
 
 
 def lstm(
     states: Float[Tensor, "batch tokens input"],
     mask: Bool[Tensor, "batch tokens"],
     layers: Layers,
-    after_each: Between,
+    dropout: nn.Module,
 ) -> Float[Tensor, "batch tokens output"]:
     """Call it through `uncompiled`: the compiler would unroll the loop over tokens."""
     mask = checked_mask(mask, states, holes=False)
     plain = all(is_plain(direction, nn.LSTM) for layer in layers for direction in layer)
     if not (plain and library.can_run(states) and states.numel()):
-        return _on_mirrored_rows(states, mask, layers, after_each)
+        return _in_torch(states, mask, layers, dropout)
     lengths = mask.sum(1)
-    for ahead, behind in layers:
-        states = after_each(_on_kernel(ahead, behind, states, lengths))
+    for forwards, backwards in layers:
+        states = dropout(_on_kernel(forwards, backwards, states, lengths))
     return states
 
 
-def _on_kernel(ahead: nn.Module, behind: nn.Module, states: Tensor, lengths: Tensor) -> Tensor:
+def _on_kernel(
+    forwards: nn.Module, backwards: nn.Module, states: Tensor, lengths: Tensor
+) -> Tensor:
     """Both directions at once, so that `states` is read once and has one gradient."""
-    pairs = zip(ahead.parameters(), behind.parameters(), strict=True)
+    pairs = zip(forwards.parameters(), backwards.parameters(), strict=True)
     from_input, from_hidden, input_bias, hidden_bias = map(torch.cat, pairs)
     inputs = project(states, lengths, from_input)
     bias, width = (input_bias + hidden_bias).float(), from_hidden.shape[-1]
@@ -50,18 +51,18 @@ def _on_kernel(ahead: nn.Module, behind: nn.Module, states: Tensor, lengths: Ten
     return _Kernel.apply(inputs.contiguous(), from_hidden.float(), bias, lengths, trains)
 
 
-def _on_mirrored_rows(states: Tensor, mask: Tensor, layers: Layers, after_each: Between) -> Tensor:
-    """The numbers of packed sequences, on torch's much faster padded kernel."""
+def _in_torch(states: Tensor, mask: Tensor, layers: Layers, dropout: nn.Module) -> Tensor:
+    """Equal to packed sequences but much faster: each row is reversed within its length."""
     batch, tokens = mask.shape
     time = torch.arange(tokens, device=mask.device)[:, None]
-    mirrored = torch.where(mask.T, mask.sum(1) - 1 - time, time)
-    order = (mirrored * batch + torch.arange(batch, device=mask.device)).flatten()
+    reversed_time = torch.where(mask.T, mask.sum(1) - 1 - time, time)
+    order = (reversed_time * batch + torch.arange(batch, device=mask.device)).flatten()
 
     states = states.transpose(0, 1).contiguous()
     for forwards, backwards in layers:
-        ahead = _one_way(forwards, states)
-        behind = _Mirror.apply(_one_way(backwards, _Mirror.apply(states, order)), order)
-        states = after_each(torch.cat([ahead, behind], 2))
+        from_left = _one_way(forwards, states)
+        from_right = _Reverse.apply(_one_way(backwards, _Reverse.apply(states, order)), order)
+        states = dropout(torch.cat([from_left, from_right], 2))
     return states.transpose(0, 1).contiguous()
 
 
@@ -73,7 +74,7 @@ def _one_way(layer: nn.Module, states: Tensor) -> Tensor:
     return layer(states)[0]
 
 
-class _Mirror(torch.autograd.Function):
+class _Reverse(torch.autograd.Function):
     """A reordering that is its own inverse, so its gradient is a copy and not a slow scatter."""
 
     @staticmethod
@@ -83,7 +84,7 @@ class _Mirror(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _Mirror.apply(gradient, ctx.order), None
+        return _Reverse.apply(gradient, ctx.order), None
 
 
 class _Kernel(torch.autograd.Function):

@@ -19,18 +19,18 @@ def compile_step(
 ) -> Callable[..., Any]:
     """Compile a model, or a function of one, whose arguments are batches and per-example tensors.
 
-    Compiling takes minutes, so the graph is made once, for any sizes. A card then records a CUDA
-    graph for each shape that it meets: pad batches to few, with `Collator.fit_shapes`. The next
+    Compiling takes minutes, so the graph is made once, for any sizes. A GPU then records a CUDA
+    graph for each new shape: pad batches to few, with `Collator.fit_shapes`. The next
     call overwrites a CUDA graph's outputs and gradients, so they cannot accumulate under one.
     """
-    replays = cuda_graphs and backend == "inductor" and torch.device(device).type == "cuda"
-    mode = "reduce-overhead" if replays else None
+    cuda_graphs = cuda_graphs and backend == "inductor" and torch.device(device).type == "cuda"
+    mode = "reduce-overhead" if cuda_graphs else None
     compiled = torch.compile(step, backend=backend, mode=mode, fullgraph=fullgraph)
 
     def run(*arguments: Any, **keywords: Any) -> Any:
         for argument in (*arguments, *keywords.values()):
             _mark_sizes(argument)
-        if replays:
+        if cuda_graphs:
             torch.compiler.cudagraph_mark_step_begin()
         # DDP would cut the graph in pieces, and past the default limit a sweep's jobs run eagerly.
         with torch._dynamo.config.patch(optimize_ddp=False, cache_size_limit=64):

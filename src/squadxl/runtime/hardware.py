@@ -1,4 +1,4 @@
-"""What this machine computes quickly."""
+"""The hardware's features and precisions, and allocator settings for speed."""
 
 import ctypes
 import mmap
@@ -52,8 +52,8 @@ def fastest_precision(device_type: str) -> str:
     return "16-mixed" if device_type == "cuda" else "32-true"
 
 
-def has_nvidia_card() -> bool:
-    """Whatever torch's build: the driver lists its cards here."""
+def has_nvidia_gpu() -> bool:
+    """Whatever torch's build: the driver lists its GPUs here."""
     return any(Path("/proc/driver/nvidia/gpus").glob("*")) or Path("/dev/nvidiactl").exists()
 
 
@@ -65,7 +65,7 @@ def without_tf32(device_type: str) -> Iterator[None]:
     """
     changed: list[Any] = []
     backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn]
-    for backend in backends * (device_type == "cuda"):
+    for backend in backends if device_type == "cuda" else []:
         # Reading raises in a program that has chosen through `fp32_precision`. Its choice stands.
         with suppress(RuntimeError):
             if backend.allow_tf32:
@@ -111,10 +111,10 @@ def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
         libc.free(block)
 
 
-def keep_compiled_products() -> None:
-    """oneDNN compiles a product for each shape, and by default keeps fewer than a run has.
+def set_onednn_cache_size() -> None:
+    """oneDNN compiles a matmul for each shape, and by default caches fewer than a run uses.
 
-    It and torch's layer over it read these at the first product.
+    Call this before the first matmul, when oneDNN and torch read these variables.
     """
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "8192")

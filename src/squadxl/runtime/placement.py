@@ -6,9 +6,9 @@ import torch
 
 from squadxl.errors import SquadxlError, log
 from squadxl.runtime.distributed import cluster_environment, local_world_size, world_size
-from squadxl.runtime.hardware import fastest_precision, has_fast_bf16, has_nvidia_card
+from squadxl.runtime.hardware import fastest_precision, has_fast_bf16, has_nvidia_gpu
 
-# Below this a card finishes each operation before the host has sent the next.
+# Below this a GPU finishes each operation before the host has sent the next.
 _BUSY_EXAMPLES = 32
 
 
@@ -20,7 +20,7 @@ class Placement:
 
     @property
     def device(self) -> torch.device:
-        """This rank's."""
+        """The device of this rank."""
         if self.device_type == "cpu":
             return torch.device("cpu")
         rank = cluster_environment().local_rank() if world_size() > 1 else 0
@@ -28,7 +28,7 @@ class Placement:
 
     @property
     def ranks(self) -> int:
-        """Over all nodes, whether they have been started yet or not."""
+        """The number of ranks over all nodes, whether they have been started yet or not."""
         return max(world_size(), len(self.indices))
 
 
@@ -73,9 +73,9 @@ def place(
 
 def warn_of_idle_gpus(placement: Placement, accelerator: str, batch_size: int) -> None:
     if placement.device_type == "cpu":
-        if accelerator == "auto" and has_nvidia_card():
+        if accelerator == "auto" and has_nvidia_gpu():
             log.warning(
-                "this machine has an NVIDIA card that torch cannot use, so the run is on "
+                "this machine has an NVIDIA GPU that torch cannot use, so the run is on "
                 f"the CPU. torch is {torch.__version__}: install a CUDA build that suits the "
                 "driver, and check CUDA_VISIBLE_DEVICES. trainer=cpu silences this."
             )
@@ -90,8 +90,8 @@ def warn_of_idle_gpus(placement: Placement, accelerator: str, batch_size: int) -
 def _precision(asked: str, device_type: str) -> str:
     if asked == "auto":
         return fastest_precision(device_type)
-    runs = {"32-true": True, "16-mixed": device_type == "cuda"}
-    if not runs.get(asked, has_fast_bf16(device_type)):
+    supported = {"32-true": True, "16-mixed": device_type == "cuda"}
+    if not supported.get(asked, has_fast_bf16(device_type)):
         raise SquadxlError(
             f"trainer.precision={asked} has no hardware support on this {device_type.upper()} "
             "device. Use trainer.precision=auto."

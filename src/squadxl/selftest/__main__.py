@@ -94,11 +94,11 @@ def _run_all(
     cores, timed = torch.get_num_threads(), _TIMED[bench.device]
     waiting = chosen(_correctness(bench))
     order = [check.name for check in waiting]
-    helpers = [Worker(logs, deadline, 1) for _ in range(min(max(cores // 2, 1), _MOST_WORKERS))]
+    workers = [Worker(logs, deadline, 1) for _ in range(min(max(cores // 2, 1), _MOST_WORKERS))]
     # A model is timed in the process that compiled it.
     timers = {name: Worker(logs, deadline, cores if bench.device == "cpu" else 1) for name in timed}
 
-    def share(worker: Worker) -> list[Result]:
+    def drain_queue(worker: Worker) -> list[Result]:
         found = []
         while check := next(queue, None):
             found.append(worker.run(check))
@@ -111,9 +111,9 @@ def _run_all(
 
     queue = iter(waiting)
     log.info(f"Checking the {bench.device.upper()}. This takes several minutes.")
-    with ThreadPoolExecutor(len(helpers) + len(timers)) as pool:
+    with ThreadPoolExecutor(len(workers) + len(timers)) as pool:
         try:
-            compiled, checked = pool.map(compile_, timed), pool.map(share, helpers)
+            compiled, checked = pool.map(compile_, timed), pool.map(drain_queue, workers)
             results = [result for part in checked for result in part]
             results.sort(key=lambda result: order.index(result.name))
             results += [result for part in compiled for result in part]
@@ -130,7 +130,7 @@ def _run_all(
                 timers[name].close()
             return results
         finally:
-            for worker in (*helpers, *timers.values()):
+            for worker in (*workers, *timers.values()):
                 worker.deadline = 0
                 worker.close(busy=True)
 
@@ -139,7 +139,8 @@ def _table(results: list[Result], device: str) -> str:
     machine = describe_machine(torch.device(device))
     hardware = machine["hardware"]
     facts = [f"{name} {version}" for name, version in machine["versions"].items() if version]
-    facts += [f"commit {machine['commit'][:10]}"] if machine["commit"] else []
+    if machine["commit"]:
+        facts.append(f"commit {machine['commit'][:10]}")
     facts += [hardware["system"], f"{hardware['cpu']} ({hardware['threads']} threads)"]
     if device == "cuda":
         facts.append(f"{torch.cuda.device_count()} x {hardware['gpu']}, CUDA {torch.version.cuda}")

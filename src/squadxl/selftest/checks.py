@@ -140,7 +140,7 @@ def sweeps(bench: Bench) -> str:
 
 
 def compiles(bench: Bench, model: list[str]) -> str:
-    """Over enough updates that a card replays its CUDA graphs."""
+    """Over enough updates that a GPU replays its CUDA graphs."""
     # Dropout stays in the graph, as in the timing that follows, so that one compile serves both.
     overrides = [*bench.on(bench.real_sized), *model, "optim.warmup=20"]
     updates = 60
@@ -158,7 +158,7 @@ def compiles(bench: Bench, model: list[str]) -> str:
 def speed(bench: Bench, model: list[str], batch_size: int, compiled: bool) -> str:
     on_gpu = bench.device == "cuda"
     overrides = [*model, f"data.batch_size={batch_size}", f"trainer.compile={compiled}"]
-    # A card records each shape's CUDA graph at its second meeting.
+    # A GPU records a shape's CUDA graph the second time that it sees the shape.
     warmup = (200 if compiled else 20) if on_gpu else 2
     rate = measure(
         [*bench.on(bench.real_sized), *overrides], Stopwatch, seconds=3, warmup_updates=warmup

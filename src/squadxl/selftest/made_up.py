@@ -37,13 +37,13 @@ def _split(name: str, paragraphs: int, mean_tokens: int) -> Split:
     examples, questions, labels = [], [], []
     for number, context in enumerate(contexts):
         text = _spelled(context)
-        for turn in range(_QUESTIONS_A_PARAGRAPH):
+        for nth in range(_QUESTIONS_A_PARAGRAPH):
             at = int(rng.integers(_QUOTED, len(context)))
-            answerable = turn % 3 > 0
+            answerable = nth % 3 > 0
             quoted = context[at - _QUOTED : at] if answerable else draw(_QUOTED)
             questions.append(np.concatenate([draw(rng.poisson(8)), quoted]))
             answers = (Gold(_WORDS[context[at]], at * _STRIDE),) * answerable
-            examples.append(Example(f"{number}-{turn}", _spelled(questions[-1]), text, answers))
+            examples.append(Example(f"{number}-{nth}", _spelled(questions[-1]), text, answers))
             labels.append([(at + 1) * answerable] * 2)
     paragraph = np.arange(paragraphs).repeat(_QUESTIONS_A_PARAGRAPH)
     tokens = _tokens(contexts), _tokens(questions)

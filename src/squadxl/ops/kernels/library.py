@@ -23,7 +23,7 @@ from squadxl.runtime.hardware import cpu_features, cpu_name
 _SOURCES = Path(__file__).parent
 _TYPES = {torch.float32: "float", torch.bfloat16: "bfloat16"}
 _FLAGS = ["-std=c++17", "-O3", "-march=native", "-fopenmp", "-ffp-contract=fast", "-fno-math-errno"]
-_MOST_THREADS = 4  # each lays out a whole weight for itself, and sums a gradient of its own
+_MOST_THREADS = 4  # each thread packs its own copy of the weight and sums its own gradient
 
 
 def can_run(tensor: Tensor) -> bool:
@@ -73,7 +73,7 @@ def check_lengths(lengths: Tensor, states: Tensor) -> None:
 
 
 def add_parts(sums: Tensor) -> Tensor:
-    """A weight's gradient, from each thread's. It is added up in the first of them."""
+    """Sum the threads' partial gradients, in place in the first."""
     first, *others = sums.unbind()
     for other in others:
         first += other
@@ -82,7 +82,7 @@ def add_parts(sums: Tensor) -> Tensor:
 
 def _address(tensor: Tensor) -> int:
     if not tensor.is_cpu or not tensor.is_contiguous():
-        raise ValueError("A kernel was handed a tensor with gaps, or one on another device")
+        raise ValueError("A kernel was handed a non-contiguous tensor, or one on another device")
     return tensor.data_ptr()
 
 
@@ -90,7 +90,7 @@ def _address(tensor: Tensor) -> int:
 def load() -> ctypes.CDLL | None:
     sources = sorted([*_SOURCES.glob("*.cpp"), *_SOURCES.glob("*.h")])
     command = [*shlex.split(os.environ.get("CXX") or "g++"), *_FLAGS, "-shared", "-fPIC"]
-    # One home folder may serve a cluster's unlike processors.
+    # One home folder may serve several kinds of processor in a cluster.
     machine = [platform.machine(), platform.libc_ver(), cpu_name(), sorted(cpu_features())]
     key = [command, machine, [source.read_bytes() for source in sources]]
     name = f"kernels-{_digest(key)}.so"
