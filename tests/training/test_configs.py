@@ -1,30 +1,79 @@
+import math
 from pathlib import Path
 
+import numpy as np
 import pytest
+import spacy
 import torch
 from support.building import options, settings_of
 from support.running import refusal, train
+from support.vector_file import write_vector_file
 
+from squadxl import SquadxlError, fit
+from squadxl.data import demo
 from squadxl.launch.cli import overrides_first
 from squadxl.runs.recipe import CONFIG_DIR
 
 GROUPS = sorted(
     {path.parent.relative_to(CONFIG_DIR).as_posix() for path in CONFIG_DIR.glob("*/**/*.yaml")}
 )
+CHOICES = [f"{group}={option}" for group in GROUPS for option in options(group)]
+NEEDS_A_GPU = ["trainer=gpu", "trainer=ddp"]
+
+
+def as_spacy_model(vector_file):
+    nlp = spacy.blank("en")
+    for word, *numbers in map(str.split, vector_file.read_text().splitlines()):
+        nlp.vocab.set_vector(word, np.array(numbers, np.float32))
+    nlp.to_disk("spacy_model")
+    return "spacy_model"
+
+
+@pytest.fixture
+def small(choice, files, request):
+    """Overrides that shrink a run and keep it offline, and leave the rest as `choice` has it."""
+    group = choice.partition("=")[0]
+    overrides = ["model.width=16", "model.depth=1", "data.batch_size=4", "data.fraction=1"]
+    if choice != "data=demo":
+        overrides += [f"data.train={files / 'train.json'}", f"data.dev={files / 'dev.json'}"]
+    if choice in ("vectors=glove", "vectors=spacy"):
+        path = write_vector_file("vectors.txt", files)
+        overrides.append(f"vectors.path={as_spacy_model(path) if 'spacy' in choice else path}")
+    else:
+        overrides += ["vectors=random", "vectors.width=16"]
+    if choice == "objective=distillation":
+        overrides.append(f"objective.teachers=[{request.getfixturevalue('run')}]")
+    if choice == "logger=wandb":
+        overrides.append("logger.wandb.offline=true")
+    if group in ("logger", "callbacks", "debug"):  # debug=fast would switch these off
+        overrides += ["trainer.max_steps=2", "trainer.log_every_n_steps=1"]
+    else:
+        overrides.append("debug=fast")
+    return [*overrides, "trainer.enable_progress_bar=false", "hydra.run.dir=run"]
 
 
 @pytest.mark.parametrize(
-    "choice", [f"{group}={option}" for group in GROUPS for option in options(group)]
+    "choice",
+    [pytest.param(c, marks=pytest.mark.gpu) if c in NEEDS_A_GPU else c for c in CHOICES],
 )
-def test_every_config_composes_and_builds(choice):
-    teachers = ["objective.teachers=[run]"] * choice.endswith("distillation")
-    model = settings_of(choice, *teachers).architecture.build(300)
-    assert sum(weight.numel() for weight in model.parameters()) > 100_000
+def test_every_option_of_every_group_trains(choice, small, monkeypatch):
+    monkeypatch.setattr(demo, "PASSAGES", {"train": 12, "dev": 5})
+    result = fit([*small, choice])
+    if "debug=fast" not in (*small, choice):
+        assert math.isfinite(result.metrics["nll"])
+
+
+@pytest.mark.parametrize("choice", NEEDS_A_GPU)
+def test_a_gpu_trainer_is_refused_without_a_gpu(choice, small, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(SquadxlError, match="finds no CUDA device"):
+        fit([*small, choice])
 
 
 def test_the_optimiser_follows_the_model_unless_it_is_chosen():
     assert settings_of("model=txl").optim.lr < settings_of("model=txl_small").optim.lr
-    assert settings_of("model=txl", "optim=adadelta").optim.lr == 0.5
+    txl, bidaf = (settings_of(f"model={name}", "optim=adadelta") for name in ("txl", "bidaf"))
+    assert txl.optim == bidaf.optim
 
 
 @pytest.mark.parametrize(
