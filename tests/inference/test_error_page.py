@@ -92,7 +92,8 @@ def test_the_filters_in_a_browser(page):
     page.write_text(page.read_text().replace("</body>", f"{steps}</body>"))
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
     flags += "disable-component-update disable-sync user-data-dir=profile dump-dom"
-    flags += " no-sandbox" * (os.geteuid() == 0)
+    if os.geteuid() == 0:  # Chromium refuses to start as root with its sandbox
+        flags += " no-sandbox"
     command = ["chromium", *(f"--{flag}" for flag in flags.split()), page.absolute().as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     assert json.loads(html.unescape(re.search(r"<body[^>]*>(.*)", dom)[1].split("</body>")[0])) == [

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -400,7 +401,9 @@ def test_no_table_is_cut_off_in_a_window_of_1200_pixels(written):
         .map(each => each.scrollWidth - each.clientWidth).join(" ")</script>"""
     page = (written / "report.html").read_text().replace("Content-Security-Policy", "")
     Path("page.html").write_text(page + measure)
-    flags = ["--headless", "--no-sandbox", "--user-data-dir=profile", "--window-size=1200,800"]
+    flags = ["--headless", "--disable-gpu", "--user-data-dir=profile", "--window-size=1200,800"]
+    if os.geteuid() == 0:  # Chromium refuses to start as root with its sandbox
+        flags.append("--no-sandbox")
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     command = ["chromium", *flags, *offline, "--dump-dom", Path("page.html").absolute().as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout

@@ -56,6 +56,7 @@ def write_run(
     """`tests` maps a name to a data set and the chance of a right answer on it."""
     rng = np.random.default_rng([seed, *f"{model}{dropout}{p}{data}{config or ''}".encode()])
     run, evaluation = RunFolder(path), evaluation_of(dev, chance, rng, silent)
+    run.set_status("running")  # a run claims its folder before it writes scores there
     evaluation.write(path)
     files = {"dev": dev} | ({"train": train_file} if train_file else {})
     for name, (dataset, its_chance) in (tests or {}).items():
