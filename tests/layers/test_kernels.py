@@ -17,10 +17,11 @@ from squadxl.layers import (
     CoAttention,
     RelativeAttention,
     Segmenter,
+    SwiGLU,
 )
 from squadxl.layers.convolution import SeparableConvolution
+from squadxl.layers.dropout import HiddenDropout
 from squadxl.layers.embedding import Embedded
-from squadxl.layers.hidden_dropout import HiddenDropout
 from squadxl.layers.segments import Prefix
 from squadxl.ops.kernels import library
 from squadxl.ops.linear import project
@@ -29,11 +30,13 @@ from squadxl.runtime.hardware import has_fast_bf16
 from squadxl.training.optim import Muon
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-COMPILERS = ["g++"] + ["g++ -mno-avx512f", "g++ -mno-avx"] * (platform.machine() == "x86_64")
+COMPILERS = ["g++"]
+if platform.machine() == "x86_64":
+    COMPILERS += ["g++ -mno-avx512f", "g++ -mno-avx"]
 
 
 @pytest.fixture(autouse=True)
-def products_on_any_processor(monkeypatch):
+def matmuls_on_any_processor(monkeypatch):
     monkeypatch.setattr(library, "_is_plain_x86", lambda: True)
 
 
@@ -62,10 +65,12 @@ def random_rows(draw, width):
         max_distance=draw.choice([1, 8, 21, 200]),
         causal=draw.random() < 0.3,
     )
-    lead = draw.choice([0, 3, 19])
-    prefix = Prefix(torch.randint(lead + 1, (4,)), torch.randint(MATCH_LEVELS, (*mask.shape, lead)))
-    segments = segmenter(mask, lengths, prefix if lead else None)
-    return segments.split(text, torch.randn(4, lead, width)), segments
+    prefix_len = draw.choice([0, 3, 19])
+    prefix = Prefix(
+        torch.randint(prefix_len + 1, (4,)), torch.randint(MATCH_LEVELS, (*mask.shape, prefix_len))
+    )
+    segments = segmenter(mask, lengths, prefix if prefix_len else None)
+    return segments.split(text, torch.randn(4, prefix_len, width)), segments
 
 
 def attention(draw):
@@ -84,9 +89,15 @@ def convolution(draw):
     return layer, rows, [segments], segments.mask
 
 
+def swiglu(draw):
+    width = draw.choice([5, 32, 37])
+    rows, segments = random_rows(draw, width)
+    return SwiGLU(width=width, expansion=draw.randint(1, 3)), rows, [segments], segments.mask
+
+
 def lstm(draw):
     text, mask, _ = random_text(draw, 6)
-    copies = draw.choice([1, 1, 5])  # five take several turns
+    copies = draw.choice([1, 1, 5])  # five take several chunks
     text, mask = text.repeat(copies, 1, 1), mask.repeat(copies, 1)
     return BiLSTM(input_width=6, width=draw.choice([3, 16, 21]), depth=2), text, [mask], mask
 
@@ -102,7 +113,7 @@ def linear(draw):
     layer, relu = Projection(inputs, outputs, bias=draw.random() < 0.7), False
     if layer.bias is not None and (relu := draw.random() < 0.5):
         layer.bias.data += 12 * torch.randn(outputs).sign()  # to either side of ReLU's corner
-    copies = draw.choice([1, 5])  # five take several turns
+    copies = draw.choice([1, 5])  # five take several chunks
     return (
         layer,
         text.repeat(copies, 1, 1),
@@ -130,7 +141,7 @@ def coattention(draw):
     return Asking(width=width, dropout=0.0), torch.cat([context, question], 1), [sides], mask
 
 
-LAYERS = [attention, convolution, linear, lstm]
+LAYERS = [attention, convolution, linear, swiglu, lstm]
 
 
 def outcome(layer, states, others, mask, dtype=torch.float32):

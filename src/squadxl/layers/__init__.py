@@ -2,8 +2,7 @@
 
 from squadxl.layers.attention import AbsoluteAttention, Attention, RelativeAttention
 from squadxl.layers.coattention import CoAttention
-from squadxl.layers.embedding import Embedded, Embedding
-from squadxl.layers.embedding_dropout import (
+from squadxl.layers.dropout import (
     BothDropout,
     DiscreteDropout,
     LockedDropout,
@@ -11,8 +10,9 @@ from squadxl.layers.embedding_dropout import (
     StandardDropout,
     WordTypeDropout,
 )
+from squadxl.layers.embedding import Embedded, Embedding
 from squadxl.layers.encoder import Encoder
-from squadxl.layers.highway import Highway
+from squadxl.layers.feed_forward import FeedForward, Highway, SwiGLU
 from squadxl.layers.pointer import LinearPointer, RecurrentPointer
 from squadxl.layers.recurrent import BiLSTM
 from squadxl.layers.segments import Segmenter, Segments
@@ -28,6 +28,7 @@ __all__ = [
     "Embedded",
     "Embedding",
     "Encoder",
+    "FeedForward",
     "Highway",
     "LinearPointer",
     "LockedDropout",
@@ -37,6 +38,7 @@ __all__ = [
     "Segmenter",
     "Segments",
     "StandardDropout",
+    "SwiGLU",
     "Verifier",
     "WordTypeDropout",
 ]

@@ -6,21 +6,33 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from squadxl.layers.attention import Attention, Rows
+from squadxl.layers.attention import Attention
 from squadxl.layers.convolution import SeparableConvolution
-from squadxl.layers.hidden_dropout import HiddenDropout
-from squadxl.layers.segments import Segments
-from squadxl.ops.linear import linear
-from squadxl.ops.precision import residual_stream
+from squadxl.layers.dropout import HiddenDropout
+from squadxl.layers.feed_forward import FeedForward
+from squadxl.layers.segments import Rows, Segments
 
-_TOKENS_AT_ONCE = 2048
+_CHUNK_TOKENS = 2048
 
 
 class Encoder(nn.Module):
-    """Blocks of convolutions, attention and a feed-forward layer, each pre-normalised and residual.
+    """Pre-norm residual blocks of convolutions, attention and a feed-forward layer.
 
-    A block needs only the block below it from earlier segments, so it reads all segments at once.
-    The chance of skipping a sublayer grows with depth, up to `stochastic_depth`.
+    Called as `encoder(rows, segments)`, from and to [rows, columns, width]. A block's memory comes
+    from the block below it, so all segments run in parallel. `Segmenter` has an example.
+
+    Args:
+        attention: Builds each block's attention from `width` and `heads`.
+        width: The hidden width.
+        heads: The number of attention heads.
+        depth: The number of blocks.
+        convolutions: Depthwise-separable convolutions in each block.
+        kernel_size: Their kernel size.
+        expansion: The feed-forward layer's hidden width, as a multiple of `width`.
+        dropout: The rate on each sublayer's output.
+        feed_forward: Builds each block's feed-forward layer from `width` and `expansion`.
+        stochastic_depth: The chance of skipping the last sublayer. It rises linearly with depth.
+        checkpointing: Recompute each block's activations in the backward pass.
     """
 
     def __init__(
@@ -34,36 +46,33 @@ class Encoder(nn.Module):
         kernel_size: int,
         expansion: int,
         dropout: float,
+        feed_forward: Callable[..., nn.Module] = FeedForward,
         stochastic_depth: float = 0.0,
         checkpointing: bool = False,
     ) -> None:
         super().__init__()
+        self.blocks = nn.ModuleList()
         per_block = convolutions + 2
-        skip_rates = [
-            stochastic_depth * (index + 1) / (depth * per_block)
-            for index in range(depth * per_block)
-        ]
-        self.blocks = nn.ModuleList(
-            _Block(
-                [
-                    SeparableConvolution(width=width, kernel_size=kernel_size)
-                    for _ in range(convolutions)
-                ],
-                attention(width=width, heads=heads),
-                _FeedForward(width, expansion * width),
-                dropout,
-                skip_rates[first : first + per_block],
-            )
-            for first in range(0, len(skip_rates), per_block)
-        )
+        for block in range(depth):
+            convs = [
+                SeparableConvolution(width=width, kernel_size=kernel_size)
+                for _ in range(convolutions)
+            ]
+            attend = attention(width=width, heads=heads)
+            transform = feed_forward(width=width, expansion=expansion)
+            sublayers = range(block * per_block, (block + 1) * per_block)
+            skip_rates = [stochastic_depth * (n + 1) / (depth * per_block) for n in sublayers]
+            self.blocks.append(_Block(convs, attend, transform, dropout, skip_rates))
         self.norm = nn.LayerNorm(width)
         self.checkpointing = checkpointing
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        answering = not (torch.is_grad_enabled() or torch.compiler.is_compiling())
-        if answering and states.is_cpu and segments.mask.numel() > 2 * _TOKENS_AT_ONCE:
-            return self._in_turns(states, segments)
-        states = residual_stream(states, self.norm.weight.dtype)
+        inference = not (torch.is_grad_enabled() or torch.compiler.is_compiling())
+        if inference and states.is_cpu and segments.mask.numel() > 2 * _CHUNK_TOKENS:
+            return self._forward_chunked(states, segments)
+        if not states.is_cpu:
+            # A GPU's autocast normalises in fp32, and would cast the states up at each sublayer.
+            states = states.to(self.norm.weight.dtype)
         for block in self.blocks:
             if self.checkpointing and torch.is_grad_enabled():
                 states = checkpoint(block, states, segments, use_reentrant=False)
@@ -71,22 +80,21 @@ class Encoder(nn.Module):
                 states = block(states, segments)
         return self.norm(states)
 
-    def _in_turns(self, states: Rows, segments: Segments) -> Rows:
-        """A long document, a few rows at a time, so that its work stays in the cache."""
-        step = max(_TOKENS_AT_ONCE // states.shape[1], 1)
-        states, seen = states.clone(), torch.empty_like(states)
-        rows = torch.arange(len(states))
-        turns = [segments.turn(some, seen) for some in rows.split(step)]
+    def _forward_chunked(self, states: Rows, segments: Segments) -> Rows:
+        """Run a long document a few rows at a time, so that the activations fit the CPU cache."""
+        size = max(_CHUNK_TOKENS // states.shape[1], 1)
+        states, buffer = states.clone(), torch.empty_like(states)
+        chunks = [segments.chunk(rows, buffer) for rows in torch.arange(len(states)).split(size)]
         for block in self.blocks:
-            for part, turn in zip(states.split(step), turns, strict=True):
-                part.copy_(block(part, turn))
+            for part, chunk in zip(states.split(size), chunks, strict=True):
+                part.copy_(block(part, chunk))
         return self.norm(states)
 
 
 class _Block(nn.Module):
     def __init__(
         self,
-        convolutions: list[nn.Module],
+        convolutions: list[SeparableConvolution],
         attention: Attention,
         feed_forward: nn.Module,
         dropout: float,
@@ -100,27 +108,15 @@ class _Block(nn.Module):
         self.skip_rates = skip_rates
 
     def forward(self, states: Rows, segments: Segments) -> Rows:
-        states = self.attention.mark(states, segments)
+        states = self.attention.add_positions(states, segments)
         sublayers = [*self.convolutions, self.attention, self.feed_forward]
         for sublayer, rate in zip(sublayers, self.skip_rates, strict=True):
-            states = states + self._skip(self.dropout(sublayer(states, segments)), rate)
+            states = states + self._drop_path(self.dropout(sublayer(states, segments)), rate)
         return states
 
-    def _skip(self, update: Tensor, rate: float) -> Tensor:
+    def _drop_path(self, update: Tensor, rate: float) -> Tensor:
         if not self.training or rate == 0:
             return update
         # Drawn for each row, not each batch, so that every weight has a gradient on every device.
         keep = torch.rand(update.shape[0], 1, 1, device=update.device) >= rate
         return update * (keep / (1 - rate)).to(update.dtype)
-
-
-class _FeedForward(nn.Module):
-    def __init__(self, width: int, hidden_width: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.expand = nn.Linear(width, hidden_width, bias=False)
-        self.contract = nn.Linear(hidden_width, width, bias=False)
-
-    def forward(self, states: Rows, segments: Segments) -> Rows:
-        hidden = linear(self.expand, self.norm(states), segments.lengths, relu=True)
-        return linear(self.contract, hidden, segments.lengths)

@@ -3,14 +3,22 @@
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from squadxl.layers.hidden_dropout import HiddenDropout
+from squadxl.layers.dropout import HiddenDropout
 from squadxl.ops.lstm import lstm
+from squadxl.ops.modes import uncompiled
 
 
 class BiLSTM(nn.Module):
-    """Two one-way LSTMs a layer, the second on each row reversed within its length.
+    """A bidirectional LSTM over right-padded rows.
 
-    `width` is that of one direction. Dropout follows each layer. Outputs at padding are arbitrary.
+    Called as `lstm(states, mask)` on [batch, tokens, input_width] and [batch, tokens]. It returns
+    [batch, tokens, 2 * width], arbitrary at padding.
+
+    Args:
+        input_width: The width of the input.
+        width: The hidden width of one direction.
+        depth: The number of layers.
+        dropout: The rate after each layer.
     """
 
     def __init__(
@@ -26,4 +34,4 @@ class BiLSTM(nn.Module):
         self, states: Float[Tensor, "batch tokens input"], mask: Bool[Tensor, "batch tokens"]
     ) -> Float[Tensor, "batch tokens output"]:
         layers = list(zip(self.forwards, self.backwards, strict=True))
-        return lstm(states, mask, layers, self.dropout)
+        return uncompiled(lstm, states, mask, layers, self.dropout)

@@ -12,11 +12,32 @@ from torch import Tensor, nn
 
 from squadxl.batch import Batch, SpanLogits
 from squadxl.data.batching.segment_plans import SegmentSpec
-from squadxl.layers import Attention, CoAttention, Encoder, Highway, Segmenter, Segments
+from squadxl.layers import (
+    Attention,
+    CoAttention,
+    Encoder,
+    FeedForward,
+    Highway,
+    Segmenter,
+    Segments,
+)
 from squadxl.ranges import Count, Rate, Size, checked
 
 
 class QANet(nn.Module):
+    """QANet (Yu et al. 2018) or QANet-XL, from a `Batch` to `SpanLogits`.
+
+    Args:
+        embedding: An `Embedding` of this `width`.
+        pointer: Builds the head from `width` and `skip_width`.
+        highway_layers: Highway layers after the embedding.
+        input_convolutions, input_kernel_size: Of the one block before the co-attention.
+        depth, convolutions, kernel_size: Of the `Encoder` after it, which runs three times.
+        attention, feed_forward, width, heads, expansion: As for `Encoder`.
+        dropout, stochastic_depth, checkpointing: As for `Encoder`.
+        segment_length, memory_length, max_distance, causal: As for `Segmenter`.
+    """
+
     @checked
     def __init__(
         self,
@@ -40,11 +61,13 @@ class QANet(nn.Module):
         dropout: Rate,
         stochastic_depth: Rate,
         checkpointing: bool,
+        feed_forward: Callable[..., nn.Module] = FeedForward,
     ) -> None:
         super().__init__()
         blocks = partial(
             Encoder,
             attention=attention,
+            feed_forward=feed_forward,
             width=width,
             heads=heads,
             expansion=expansion,

@@ -14,11 +14,22 @@ from torch.nn import functional as F
 from squadxl.batch import Batch, SpanLogits
 from squadxl.data.batching.segment_plans import SegmentSpec
 from squadxl.errors import SquadxlError
-from squadxl.layers import Attention, Encoder, LinearPointer, Segmenter, Verifier
+from squadxl.layers import Attention, Encoder, FeedForward, LinearPointer, Segmenter, Verifier
 from squadxl.ranges import Count, Rate, Size, checked
 
 
 class TransformerXL(nn.Module):
+    """Transformer-XL (Dai et al. 2019) as a reader, from a `Batch` to `SpanLogits`.
+
+    Args:
+        embedding: An `Embedding` of this `width`.
+        pointer: Builds the head from `width`.
+        attention, feed_forward, width, heads, depth, expansion: As for `Encoder`.
+        convolutions, kernel_size, dropout, stochastic_depth, checkpointing: As for `Encoder`.
+        segment_length, memory_length, max_distance, causal: As for `Segmenter`.
+        verifier: Add a `Verifier` after the pointer.
+    """
+
     @checked
     def __init__(
         self,
@@ -38,6 +49,7 @@ class TransformerXL(nn.Module):
         causal: bool,
         dropout: Rate,
         checkpointing: bool,
+        feed_forward: Callable[..., nn.Module] = FeedForward,
         stochastic_depth: Rate = 0.0,
         verifier: bool = False,
     ) -> None:
@@ -52,6 +64,7 @@ class TransformerXL(nn.Module):
         )
         self.encoder = Encoder(
             attention=attention,
+            feed_forward=feed_forward,
             width=width,
             heads=heads,
             depth=depth,

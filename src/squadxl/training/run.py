@@ -10,7 +10,7 @@ from pytorch_lightning import Callback
 from squadxl.errors import SquadxlError
 from squadxl.loggers import build_loggers, closing_loggers
 from squadxl.runs.folder import RunFolder
-from squadxl.runtime.hardware import keep_compiled_products, keep_freed_memory, without_tf32
+from squadxl.runtime.hardware import keep_freed_memory, set_onednn_cache_size, without_tf32
 from squadxl.runtime.placement import Placement
 from squadxl.training.callbacks.checkpoint import BestAndLast
 from squadxl.training.callbacks.ema import EMA
@@ -65,7 +65,7 @@ def train(settings: Settings, inputs: Inputs, run: RunFolder, placement: Placeme
 @contextmanager
 def _process_set_up(placement: Placement) -> Iterator[None]:
     keep_freed_memory()
-    keep_compiled_products()
+    set_onednn_cache_size()
     with without_tf32(placement.device_type) if placement.precision == "32-true" else nullcontext():
         yield
 

@@ -23,7 +23,7 @@ from squadxl.runtime.hardware import cpu_features, cpu_name
 _SOURCES = Path(__file__).parent
 _TYPES = {torch.float32: "float", torch.bfloat16: "bfloat16"}
 _FLAGS = ["-std=c++17", "-O3", "-march=native", "-fopenmp", "-ffp-contract=fast", "-fno-math-errno"]
-_MOST_THREADS = 4  # each lays out a whole weight for itself, and sums a gradient of its own
+_MOST_THREADS = 4  # each thread packs its own copy of the weight and sums its own gradient
 
 
 def can_run(tensor: Tensor) -> bool:
@@ -35,20 +35,15 @@ def can_run(tensor: Tensor) -> bool:
     return os.environ.get("SQUADXL_KERNELS") != "0" and load() is not None
 
 
-def beats_torch_products(tensor: Tensor) -> bool:
-    """Whether the kernels that are mostly large products should take this tensor."""
+def beats_torch_matmul(tensor: Tensor) -> bool:
+    """Whether the kernels that are mostly large matmuls should take this tensor."""
     return can_run(tensor) and torch.get_num_threads() <= _MOST_THREADS and _is_plain_x86()
 
 
 @cache
 def _is_plain_x86() -> bool:
-    """The products are laid out for AVX2 and AVX-512, and cannot use matrix units."""
+    """Their matmuls are written for AVX2 and AVX-512, and cannot use matrix units."""
     return "avx2" in cpu_features() and "amx_bf16" not in cpu_features()
-
-
-def autocast_dtype(tensor: Tensor) -> torch.dtype:
-    """What one of torch's products would make of this tensor."""
-    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else tensor.dtype
 
 
 def call(name: str, dtype: torch.dtype, *fields: Tensor | int | None) -> None:
@@ -78,7 +73,7 @@ def check_lengths(lengths: Tensor, states: Tensor) -> None:
 
 
 def add_parts(sums: Tensor) -> Tensor:
-    """A weight's gradient, from each thread's. It is added up in the first of them."""
+    """Sum the threads' partial gradients, in place in the first."""
     first, *others = sums.unbind()
     for other in others:
         first += other
@@ -87,7 +82,7 @@ def add_parts(sums: Tensor) -> Tensor:
 
 def _address(tensor: Tensor) -> int:
     if not tensor.is_cpu or not tensor.is_contiguous():
-        raise ValueError("A kernel was handed a tensor with gaps, or one on another device")
+        raise ValueError("A kernel was handed a non-contiguous tensor, or one on another device")
     return tensor.data_ptr()
 
 
@@ -95,7 +90,7 @@ def _address(tensor: Tensor) -> int:
 def load() -> ctypes.CDLL | None:
     sources = sorted([*_SOURCES.glob("*.cpp"), *_SOURCES.glob("*.h")])
     command = [*shlex.split(os.environ.get("CXX") or "g++"), *_FLAGS, "-shared", "-fPIC"]
-    # One home folder may serve a cluster's unlike processors.
+    # One home folder may serve several kinds of processor in a cluster.
     machine = [platform.machine(), platform.libc_ver(), cpu_name(), sorted(cpu_features())]
     key = [command, machine, [source.read_bytes() for source in sources]]
     name = f"kernels-{_digest(key)}.so"

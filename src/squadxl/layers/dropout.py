@@ -1,4 +1,4 @@
-"""The kinds of embedding dropout.
+"""The kinds of embedding dropout, and the dropout inside the network.
 
 A kind is called once a batch, on each example's context and question side by side. `word_ids`
 are equal where the words are, and are smaller than `word_ids.numel()`. A kind whose
@@ -13,6 +13,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from squadxl.errors import SquadxlError
+from squadxl.ops.dropout import dropout
 from squadxl.ranges import Rate, checked
 
 Tokens = Float[Tensor, "batch tokens width"]
@@ -23,12 +24,12 @@ Side = Literal["both", "context", "question"]
 Schedule = Literal["constant", "rising", "falling"]  # from 0 to p over the run, or from p to 0
 
 
-def optional_arguments(dropout: nn.Module) -> tuple[str, ...]:
+def optional_arguments(kind: nn.Module) -> tuple[str, ...]:
     """Which of `in_question` and `progress` to hand it. Ours get only what their settings use."""
     used = {"in_question": True, "progress": True}
-    if type(dropout).forward in (_MaskedDropout.forward, BothDropout.forward):
-        used = {"in_question": dropout.side != "both", "progress": dropout.schedule != "constant"}
-    named = inspect.signature(dropout.forward).parameters
+    if type(kind).forward in (_MaskedDropout.forward, BothDropout.forward):
+        used = {"in_question": kind.side != "both", "progress": kind.schedule != "constant"}
+    named = inspect.signature(kind.forward).parameters
     return tuple(name for name in used if used[name] and name in named)
 
 
@@ -70,28 +71,45 @@ class _MaskedDropout(nn.Module):
 
 
 class DiscreteDropout(_MaskedDropout):
-    """Whole token vectors, one draw a position."""
+    """Zeroes whole token vectors, with one draw a position.
+
+    Called as `dropout(embedded, word_ids)` on [batch, tokens, width] and [batch, tokens].
+
+    Args:
+        p: The rate. Survivors are scaled by 1 / (1 - p).
+        side: Where it acts: "both", "context" or "question".
+        schedule: "constant", "rising" from 0 to p over the run, or "falling" from p to 0.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         return torch.rand(*word_ids.shape, 1, device=embedded.device)
 
 
 class StandardDropout(_MaskedDropout):
-    """Single elements, one draw each."""
+    """Zeroes single elements, with one draw each.
+
+    The arguments and the call are those of `DiscreteDropout`.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         return torch.rand(embedded.shape, device=embedded.device)
 
 
 class WordTypeDropout(_MaskedDropout):
-    """Every occurrence of a word in the batch, one draw a word."""
+    """Zeroes every occurrence of a word in the batch, with one draw a word.
+
+    The arguments and the call are those of `DiscreteDropout`.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         return torch.rand(word_ids.numel(), 1, device=embedded.device)[word_ids]
 
 
 class LockedDropout(_MaskedDropout):
-    """The same channels at every position of an example."""
+    """Zeroes the same channels at every position of an example.
+
+    The arguments and the call are those of `DiscreteDropout`.
+    """
 
     def draw(self, embedded: Tokens, word_ids: WordIds) -> Tensor:
         batch, _, width = embedded.shape
@@ -99,7 +117,13 @@ class LockedDropout(_MaskedDropout):
 
 
 class BothDropout(nn.Module):
-    """Discrete, then standard. Each takes `p` unless it has a rate of its own."""
+    """`DiscreteDropout`, then `StandardDropout`, with their `side`, `schedule` and call.
+
+    Args:
+        p: The rate of each.
+        discrete_p: The first one's rate, in place of `p`.
+        standard_p: The second one's rate, in place of `p`.
+    """
 
     @checked
     def __init__(
@@ -129,7 +153,7 @@ class BothDropout(nn.Module):
 
 
 class NoDropout(nn.Module):
-    """Nothing. It ignores its settings, so that grids over kinds and rates compose."""
+    """The identity. It ignores `DiscreteDropout`'s arguments, so that a grid can include it."""
 
     @checked
     def __init__(
@@ -139,3 +163,14 @@ class NoDropout(nn.Module):
 
     def forward(self, embedded: Tokens, word_ids: WordIds) -> Tokens:
         return embedded
+
+
+class HiddenDropout(nn.Module):
+    """`model.dropout`: inside the network, where the `dropout=` choice never acts."""
+
+    def __init__(self, p: float) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self, states: Tensor) -> Tensor:
+        return dropout(states, self.p) if self.training and self.p else states
