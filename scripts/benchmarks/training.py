@@ -52,8 +52,8 @@ class Speeds(Stopwatch):
                 tokens += predictor.corpus.context_lengths[batches[index]].sum()
                 if (elapsed := time.perf_counter() - began) > self.seconds / 4:
                     break
-        batcher, window = module.data.dataset.batcher, module.settings.data.max_context_tokens
-        lengths = np.stack([batcher.context_lengths.clip(max=window), batcher.question_lengths], 1)
+        corpus, window = module.data.dataset.corpus, module.settings.data.max_context_tokens
+        lengths = np.stack([corpus.context_lengths.clip(max=window), corpus.question_lengths], 1)
         sample = np.random.default_rng(0).choice(lengths, 500).tolist()
         flops = np.mean([useful_flops(module.model, *pair) for pair in sample])
         self.finish((rate, tokens / lengths[:, 0].mean() / elapsed, flops))

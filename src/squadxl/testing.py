@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from squadxl.batch import Batch, SpanLogits, Text
-from squadxl.data.batching.batcher import Batcher
+from squadxl.data.batching.collator import Collator
 from squadxl.data.corpus import tokenize
 from squadxl.data.demo import generate
 from squadxl.data.examples import Example
@@ -48,14 +48,14 @@ def check_model(build: Callable[[Embedding], nn.Module], *, width: int) -> None:
 
 
 def check_built_model(model: nn.Module, vector_width: int) -> None:
-    batcher = _sample_batcher(vector_width)
-    everyone = np.arange(len(batcher.corpus))
-    batch = batcher(everyone)
+    collator = _sample_collator(model, vector_width)
+    everyone = np.arange(len(collator.corpus))
+    batch = collator(everyone)
     model.eval()
     with torch.no_grad():
         together = _read(model(batch), batch)
         for index in everyone:
-            alone = batcher(np.array([index]))
+            alone = collator(np.array([index]))
             expected, padded = _read(model(alone), alone)[0], _with_more_padding(alone)
             _require_same(_read(model(padded), padded)[0], expected, "padding")
             _require_same(together[index], expected, "the other examples of its batch")
@@ -70,7 +70,7 @@ def check_built_model(model: nn.Module, vector_width: int) -> None:
             raise AssertionError(f"{name} gets no finite gradient.")
 
 
-def _sample_batcher(vector_width: int) -> Batcher:
+def _sample_collator(model: nn.Module, vector_width: int) -> Collator:
     paragraphs = generate(8, "check")["data"][0]["paragraphs"]
     questions = [paragraph["qas"][0]["question"] for paragraph in paragraphs]
     contexts = [paragraph["context"] for paragraph in paragraphs]
@@ -84,7 +84,7 @@ def _sample_batcher(vector_width: int) -> Batcher:
     ]
     corpus = tokenize([Example("", *pair) for pair in pairs])
     vocabulary = Vocabulary.count(corpus, np.arange(len(corpus)))
-    return Batcher(corpus, vocabulary, WordVectors.random(vector_width))
+    return Collator(corpus, vocabulary, WordVectors.random(vector_width), model)
 
 
 def _spans(output: Any) -> Any:

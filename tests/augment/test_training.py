@@ -22,7 +22,7 @@ from support.running import (
 
 from squadxl import prepare as prepare_command
 from squadxl.augment import __main__ as samples
-from squadxl.data.batching.batcher import Batcher
+from squadxl.data.batching.collator import Collator
 from squadxl.data.corpus import tokenize
 from squadxl.data.text import tokens
 from squadxl.launch.config import compose_job
@@ -66,7 +66,7 @@ def test_a_batch_is_what_its_text_would_give_as_real_data(tiny):
         chosen, epoch = dataset._read(index).examples, index // dataset.updates_per_epoch
         texts = [dataset.augmenter.augment(n, epoch, index / 12)[0] for n in chosen.tolist()]
         corpus, offsets = tokenize(texts), step.labels.offsets.numpy()
-        slow = Batcher(corpus, inputs.vocabulary, inputs.vectors)(np.arange(8), offsets, 30)
+        slow = Collator(corpus, inputs.vocabulary, inputs.vectors)(np.arange(8), offsets, 30)
         labels = (corpus.labels - offsets[:, None]).clip(min=0)
         assert torch.stack(step.labels[:2], 1).tolist() == labels.tolist()
 

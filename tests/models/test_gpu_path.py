@@ -3,28 +3,32 @@
 import numpy as np
 import pytest
 import torch
-from support.building import VECTOR_WIDTH, batcher_of, options, settings_of, small_model, words
+from support.building import (
+    VECTOR_WIDTH,
+    collator_of,
+    labels_of,
+    options,
+    settings_of,
+    small_model,
+    words,
+)
 from torch import nn
 
 from scripts.benchmarks.simulated_gpu import DeviceError, SimulatedGpu, require_gradients
 from squadxl.batch import send
-from squadxl.data.batching.collator import Collator
 from squadxl.data.examples import Example
 from squadxl.layers.embedding import set_progress
 from squadxl.scoring.spans import log_probabilities, span_nll
 
-
-@pytest.fixture(scope="module")
-def batcher():
-    return batcher_of([Example("", words(3 + n), words(200 - 50 * n)) for n in range(3)])
+EXAMPLES = [Example("", words(3 + n), words(200 - 50 * n)) for n in range(3)]
 
 
 def both_passes(model, collator, dtype=torch.bfloat16):
     model.zero_grad()
     with SimulatedGpu() as gpu:
         set_progress(model, 0.5)
-        batch = collator.to_device(collator(np.arange(3)), "meta")
-        labels = send(torch.ones(3, 2, dtype=torch.int64), "meta")
+        batch = collator(np.arange(3), device="meta")
+        labels = labels_of(send(torch.ones(3, 2, dtype=torch.int64), "meta"))
         with gpu.autocast(dtype):
             loss = span_nll(log_probabilities(model(batch), batch.context.mask), labels).mean()
         loss.backward()
@@ -33,17 +37,17 @@ def both_passes(model, collator, dtype=torch.bfloat16):
 
 
 @pytest.mark.parametrize("model", options("model"))
-def test_both_passes_run_on_the_device_alone(model, batcher):
+def test_both_passes_run_on_the_device_alone(model):
     extras = ["embedding.characters=true", "embedding.tune_words=5", "dropout=both"]
     reader = small_model(model, *extras, "dropout.side=context", "dropout.schedule=rising")
     dtype = torch.float32 if "small" in model else torch.bfloat16
-    both_passes(reader.to("meta"), Collator(batcher, reader), dtype)
+    both_passes(reader.to("meta"), collator_of(EXAMPLES, reader), dtype)
 
 
-def test_txl_takes_few_launches_and_one_copy_a_batch(batcher):
+def test_txl_takes_few_launches_and_one_copy_a_batch():
     with torch.device("meta"):
         model = settings_of("model=txl").architecture.build(VECTOR_WIDTH)
-    collator = Collator(batcher, model)
+    collator = collator_of(EXAMPLES, model)
     both_passes(model, collator)  # sends the word table
     gpu = both_passes(model, collator)
     assert gpu.copies == 2  # the batch and the labels
@@ -71,18 +75,18 @@ FAULTS = {
 @pytest.mark.parametrize(
     ("kind", "fault"), [(kind, fault) for kind, faults in FAULTS.items() for fault in faults]
 )
-def test_a_planted_fault_is_refused(kind, fault, batcher):
+def test_a_planted_fault_is_refused(kind, fault):
     model = small_model("txl").to("meta")
     model.embed.dropout.register_forward_hook(lambda _, __, output: fault(output))
     with pytest.raises(DeviceError, match=kind):
-        both_passes(model, Collator(batcher, model))
+        both_passes(model, collator_of(EXAMPLES, model))
 
 
-def test_an_unused_weight_is_named(batcher):
+def test_an_unused_weight_is_named():
     model = small_model("txl")
     model.spare = nn.Linear(1, 1, bias=False)
     with pytest.raises(DeviceError, match=r"Unused weights: spare\.weight"):
-        both_passes(model.to("meta"), Collator(batcher, model))
+        both_passes(model.to("meta"), collator_of(EXAMPLES, model))
 
 
 def test_the_count_has_autocasts_casts_and_no_views():

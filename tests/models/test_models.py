@@ -8,7 +8,8 @@ from support.building import (
     FAMILIES,
     VECTOR_WIDTH,
     batch_of,
-    batcher_of,
+    collator_of,
+    labels_of,
     mixed_batch,
     options,
     settings_of,
@@ -43,7 +44,7 @@ def loss_and_gradients(model, device="cpu"):
     batch = mixed_batch().to(device)
     labels = torch.tensor([[4, 6], [0, 0], [14, 14]], device=device)
     torch.manual_seed(5)
-    loss = span_nll(log_probabilities(model(batch), batch.context.mask), labels).mean()
+    loss = span_nll(log_probabilities(model(batch), batch.context.mask), labels_of(labels)).mean()
     return loss, torch.autograd.grad(loss, list(model.parameters()))
 
 
@@ -54,13 +55,13 @@ class TestEveryModelWithEveryEmbedding:
         check_built_model(small_model(model, f"embedding={embedding}"), VECTOR_WIDTH)
 
     def test_it_fits_a_few_examples_exactly(self, model, embedding, files: Path):
-        batcher = batcher_of(read_dataset(files / "train.json").examples[:6])
-        batch, labels = batcher(np.arange(6)), torch.from_numpy(batcher.corpus.labels)
+        collator = collator_of(read_dataset(files / "train.json").examples[:6])
+        batch, labels = collator(np.arange(6)), torch.from_numpy(collator.corpus.labels)
         reader = small_model(model, f"embedding={embedding}").eval()
         optimizer = torch.optim.Adam(reader.parameters(), 0.01, (0.9, 0.95), fused=True)
         for _ in range(400):
             log_probs = log_probabilities(reader(batch), batch.context.mask)
-            nll = span_nll(log_probs, labels)
+            nll = span_nll(log_probs, labels_of(labels))
             if nll.max() < 0.5:
                 break
             optimizer.zero_grad()

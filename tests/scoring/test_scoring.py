@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support.building import labels_of
 from support.running import output_of, refusal
 
 from squadxl import SpanLogits, score
@@ -113,7 +114,7 @@ def test_span_decoding_equals_brute_force(seed, length, limit, count):
 def test_the_loss_is_start_plus_end_and_ignores_padding():
     logits = SpanLogits(*torch.tensor([[[0.0, 0, 0, 0, 99]]] * 2))
     log_probs = log_probabilities(logits, torch.tensor([[True, True, True, False]]))
-    assert span_nll(log_probs, torch.tensor([[1, 2]])).exp() == pytest.approx(16)
+    assert span_nll(log_probs, labels_of(torch.tensor([[1, 2]]))).exp() == pytest.approx(16)
 
 
 class TestScoreCommand:

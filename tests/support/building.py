@@ -1,9 +1,11 @@
 """Models from the real configs, and batches from plain text."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from scripts.benchmarks.configs import settings_of
-from squadxl.data.batching.batcher import Batcher
+from squadxl.data.batching.collator import Collator
 from squadxl.data.corpus import tokenize
 from squadxl.data.examples import Example
 from squadxl.data.text.vocabulary import Vocabulary
@@ -29,14 +31,19 @@ def small_model(model, *overrides):
     return settings_of(*shrunk(model), *overrides).architecture.build(VECTOR_WIDTH)
 
 
-def batcher_of(examples):
+def collator_of(examples, model=None):
     corpus = tokenize(examples)
     vocabulary = Vocabulary.count(corpus, np.arange(len(corpus)))
-    return Batcher(corpus, vocabulary, WordVectors.random(VECTOR_WIDTH))
+    return Collator(corpus, vocabulary, WordVectors.random(VECTOR_WIDTH), model)
+
+
+def labels_of(slots):
+    """From a tensor of [batch, 2]."""
+    return SimpleNamespace(start=slots[:, 0], end=slots[:, 1])
 
 
 def batch_of(*pairs):
-    return batcher_of([Example("", *pair) for pair in pairs])(np.arange(len(pairs)))
+    return collator_of([Example("", *pair) for pair in pairs])(np.arange(len(pairs)))
 
 
 def words(count, start=0):

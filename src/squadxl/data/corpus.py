@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -31,13 +32,22 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.paragraph)
 
-    @property
+    @cached_property
     def context_lengths(self) -> np.ndarray:
+        """In tokens, for each question."""
         return self.contexts.lengths[self.paragraph]
+
+    @cached_property
+    def question_lengths(self) -> np.ndarray:
+        return self.questions.lengths
+
+    def context_offsets(self, index: int) -> np.ndarray:
+        """[tokens, 2]: the characters of each token in the context of question `index`."""
+        return self.contexts.offsets_of(self.paragraph[index])
 
     def characters_of(self, index: int, first: int, last: int) -> tuple[int, int]:
         """Where a span of tokens lies in the context of question `index`."""
-        offsets = self.contexts.offsets_of(self.paragraph[index])
+        offsets = self.context_offsets(index)
         return int(offsets[first, 0]), int(offsets[last, 1])
 
 

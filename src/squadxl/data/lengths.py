@@ -26,7 +26,7 @@ def long_answers(examples: Sequence[Example], corpus: Corpus, max_tokens: int) -
     """The questions all of whose answers in the context are too long to be predicted."""
 
     def is_too_long(index: int) -> bool:
-        offsets = corpus.contexts.offsets_of(corpus.paragraph[index])
+        offsets = corpus.context_offsets(index)
         spans = (covering_slots(gold, offsets) for gold in examples[index].answers or ())
         return all(last - first >= max_tokens for first, last in spans if first != NO_LABEL)
 

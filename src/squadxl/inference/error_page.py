@@ -68,7 +68,7 @@ def _question(index: int, evaluation: Evaluation, corpus: Corpus) -> dict[str, A
     example, row = evaluation.examples[index], evaluation.row(index)
     answer, _, probabilities = evaluation.predictions[index]
     assert probabilities is not None
-    offsets = corpus.contexts.offsets_of(corpus.paragraph[index])
+    offsets = corpus.context_offsets(index)
     tokens = probabilities[:, 1:]
     likely = np.flatnonzero(tokens.max(0) >= _LEAST_SHOWN)
     percents = (100 * tokens[:, likely].T).round().astype(int)

@@ -11,8 +11,7 @@ import numpy as np
 from squadxl.errors import SquadxlError
 from squadxl.inference.answers import Answer, Prediction
 from squadxl.inference.pages import render
-from squadxl.inference.predictor import Predictor, TrainedModel
-from squadxl.inference.windows import plan_windows
+from squadxl.inference.predictor import Predictor, TrainedModel, plan_windows
 from squadxl.layers.attention_maps import record_attention
 
 NULL_TOKEN = "<null>"
@@ -117,13 +116,9 @@ def explain(predictor: Predictor, threshold: float) -> Explanation:
 
 
 def _maps(predictor: Predictor, number: int, prediction: Prediction) -> list[AttentionMap]:
-    member, batcher, corpus = (
-        predictor.members[number],
-        predictor.batchers[number],
-        predictor.corpus,
-    )
+    member, corpus = predictor.members[number], predictor.corpus
     skip, window = _window(member, corpus.contexts.offsets, prediction.answer)
-    batch = batcher(np.zeros(1, int), skip, window).to(member.device)
+    batch = predictor.collators[number](np.zeros(1, int), skip, window, member.device)
     # The model may have seen only a window of the context.
     first = 1 + int(corpus.questions.lengths[0]) + skip
     index = np.r_[: 1 + int(batch.question.lengths[0]), first : first + window]

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 from torch import nn
 from tqdm import tqdm
 
-from squadxl.batch import SpanLogits
-from squadxl.data.batching.batcher import Batcher
+from squadxl.batch import NULL_SLOT, SpanLogits
+from squadxl.data.batching.collator import Collator
 from squadxl.data.batching.order import inference_batches
 from squadxl.data.corpus import NO_LABEL, Corpus
 from squadxl.data.examples import Example
@@ -20,12 +21,12 @@ from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer, Prediction, Span
 from squadxl.inference.evaluation import Evaluation
-from squadxl.inference.windows import read_in_windows
 from squadxl.runs.model_config import ModelConfig
 from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
 
 _USUAL_QUESTION = 16  # tokens; sorting by context alone keeps segment counts equal in a batch
 _BATCH_TOKENS = {"cpu": 3072, "cuda": 32768}
+_WINDOWS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,14 @@ class Predictor:
         self.members, self.examples, self.corpus = members, examples, corpus
         limit = max(each.architecture.max_question_tokens for each in members)
         check_questions(examples, corpus, limit, "Shorten it.")
-        self.batchers = [Batcher(corpus, each.vocabulary, each.vectors) for each in members]
+        self.collators = [Collator(corpus, m.vocabulary, m.vectors, m.model) for m in members]
         self.max_answer_tokens = max(each.architecture.max_answer_tokens for each in members)
 
     def batches(self) -> list[np.ndarray]:
         """Contexts that need windows go one at a time."""
-        batcher = self.batchers[0]
         budget = _BATCH_TOKENS.get(self.members[0].device.type, _BATCH_TOKENS["cpu"])
-        alone = batcher.context_lengths > min(member.window for member in self.members)
-        lengths = batcher.context_lengths + _USUAL_QUESTION
+        alone = self.corpus.context_lengths > min(member.window for member in self.members)
+        lengths = self.corpus.context_lengths + _USUAL_QUESTION
         return inference_batches(np.where(alone, budget + lengths, lengths), budget)
 
     @torch.no_grad()
@@ -84,10 +84,8 @@ class Predictor:
             desc="Answering", total=total, unit="q", leave=False, disable=not progress
         ) as bar:
             for indices in batches:
-                log_probs = self._read(indices)
-                decoded = self._decode(indices, log_probs, n_best, threshold)
-                if keep_probabilities:
-                    decoded = self._with_probabilities(decoded, indices, log_probs)
+                log_probs = self._log_probs(indices)
+                decoded = self._decode(indices, log_probs, n_best, threshold, keep_probabilities)
                 predictions.update(zip(indices.tolist(), decoded, strict=True))
                 bar.update(len(indices))
         return predictions
@@ -96,20 +94,18 @@ class Predictor:
         """The scores of predictions for every example, in the models' language."""
         return Evaluation(self.examples, predictions, self.members[0].architecture.language)
 
-    def _read(self, indices: np.ndarray) -> SpanLogits:
-        opinions = []
-        for member, batcher in zip(self.members, self.batchers, strict=True):
-            length = int(batcher.context_lengths[indices].max())
+    def _log_probs(self, indices: np.ndarray) -> SpanLogits:
+        member_log_probs, length = [], int(self.corpus.context_lengths[indices].max())
+        for member, collator in zip(self.members, self.collators, strict=True):
             if length > member.window:
-                window = member.architecture.max_context_tokens
-                logits = read_in_windows(member.model, batcher, indices[0], window, member.device)
+                logits = _read_in_windows(member, collator, indices[0])
                 mask = torch.ones(1, length, dtype=torch.bool, device=member.device)
             else:
-                batch = batcher(indices).to(member.device)
+                batch = collator(indices, device=member.device)
                 logits, mask = member.model(batch), batch.context.mask
             both = torch.stack(tuple(log_probabilities(logits, mask)))
-            opinions.append(both[:, :, : 1 + max(length, 1)].cpu())
-        mean = torch.stack(opinions).logsumexp(0) - math.log(len(opinions))
+            member_log_probs.append(both[:, :, : 1 + max(length, 1)].cpu())
+        mean = torch.stack(member_log_probs).logsumexp(0) - math.log(len(self.members))
         if mean.isnan().any():
             raise SquadxlError(
                 "The model's scores are NaN: its training diverged. Train it with a lower optim.lr."
@@ -117,10 +113,19 @@ class Predictor:
         return SpanLogits(*mean)
 
     def _decode(
-        self, indices: np.ndarray, log_probs: SpanLogits, n_best: int, threshold: float
+        self,
+        indices: np.ndarray,
+        log_probs: SpanLogits,
+        n_best: int,
+        threshold: float,
+        keep_probabilities: bool,
     ) -> Iterator[Prediction]:
         labels = self.corpus.labels[indices]
-        nlls = span_nll(log_probs, torch.from_numpy(labels.clip(min=0))).tolist()
+        start, end = torch.from_numpy(labels.clip(min=0)).T
+        nlls = span_nll(log_probs, SimpleNamespace(start=start, end=end)).tolist()
+        probabilities = (
+            torch.stack(tuple(log_probs), 1).exp().numpy() if keep_probabilities else None
+        )
         best = best_spans(log_probs, self.max_answer_tokens, n_best)
         odds = best.null_log_probability - best.log_probability[:, 0]
         no_answer = odds.double().sigmoid().tolist()
@@ -132,7 +137,7 @@ class Predictor:
                 for first, last, score in zip(firsts[row], lasts[row], scores[row], strict=True)
                 if score > -math.inf
             )
-            if not spans or not self.batchers[0].question_lengths[index]:
+            if not spans or not self.corpus.question_lengths[index]:
                 answer = Answer("", None, None, 1.0, 1.0, ())
             elif no_answer[row] > threshold:
                 answer = Answer("", None, None, math.exp(nulls[row]), no_answer[row], spans)
@@ -141,16 +146,38 @@ class Predictor:
                 answer = Answer(
                     top.text, top.start, top.end, top.probability, no_answer[row], spans
                 )
-            yield Prediction(answer, nll)
-
-    def _with_probabilities(
-        self, decoded: Iterator[Prediction], indices: np.ndarray, log_probs: SpanLogits
-    ) -> Iterator[Prediction]:
-        rows = torch.stack(tuple(log_probs), 1).exp().numpy()
-        lengths = self.batchers[0].context_lengths[indices]
-        for prediction, row, length in zip(decoded, rows, lengths, strict=True):
-            yield prediction._replace(probabilities=row[:, : 1 + length])
+            slots = 1 + self.corpus.context_lengths[index]
+            kept = None if probabilities is None else probabilities[row, :, :slots]
+            yield Prediction(answer, nll, kept)
 
     def _span(self, index: int, first: int, last: int, probability: float) -> Span:
         start, end = self.corpus.characters_of(index, first, last)
         return Span(self.examples[index].context[start:end], start, end, probability)
+
+
+def plan_windows(length: int, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each window's first token, and the window in which each token is most central."""
+    starts = np.append(np.arange(0, length - window, max(window // 2, 1)), length - window)
+    middles = (starts[1:] + starts[:-1] + window) / 2
+    return starts, middles.searchsorted(np.arange(length), side="right")
+
+
+def _read_in_windows(member: TrainedModel, collator: Collator, example: int) -> SpanLogits:
+    """Logits for one whole context, from windows that overlap by half.
+
+    Each token takes its logits from the window in which it is most central, as odds against that
+    window's null. So windows compare, and the null wins only if no span beats its own window's.
+    """
+    length = int(collator.corpus.context_lengths[example])
+    window = member.architecture.max_context_tokens
+    starts, nearest = plan_windows(length, window)
+    odds = []
+    for first in range(0, len(starts), _WINDOWS_AT_ONCE):
+        skip = starts[first : first + _WINDOWS_AT_ONCE]
+        batch = collator(np.full(len(skip), example), skip, window, member.device)
+        both = torch.stack(tuple(log_probabilities(member.model(batch), batch.context.mask)))
+        odds.append(both[:, :, 1:] - both[:, :, NULL_SLOT, None])
+
+    stitched = torch.cat(odds, 1)[:, nearest, np.arange(length) - starts[nearest]]
+    start, end = nn.functional.pad(stitched, (1, 0))[:, None]
+    return SpanLogits(start, end)

@@ -46,7 +46,7 @@ def survey(
 def _tokens_to_match(example: Example, index: int, corpus: Corpus, language: str) -> float:
     """The fewest whole tokens that cover some gold answer and are an exact match."""
     fewest = math.inf
-    offsets = corpus.contexts.offsets_of(corpus.paragraph[index])
+    offsets = corpus.context_offsets(index)
     for gold in example.answers or ():
         first, last = covering_slots(gold, offsets)
         if first != NO_LABEL:

@@ -1,6 +1,6 @@
 """From a model's logits to likelihoods and to the best spans."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -9,6 +9,13 @@ from torch.nn import functional as F
 
 from squadxl.batch import NULL_SLOT, SpanLogits
 from squadxl.errors import SquadxlError
+
+
+class SpanLabels(Protocol):
+    @property
+    def start(self) -> Int[Tensor, " batch"]: ...
+    @property
+    def end(self) -> Int[Tensor, " batch"]: ...
 
 
 class BestSpans(NamedTuple):
@@ -23,7 +30,9 @@ class BestSpans(NamedTuple):
 def log_probabilities(logits: SpanLogits, mask: Bool[Tensor, "batch context"]) -> SpanLogits:
     """One softmax over the null slot and the whole context, in fp32.
 
-    `logits` may be any NamedTuple with `start` and `end`: its other fields are for an objective.
+    Args:
+        logits: Any NamedTuple with `start` and `end`, each [batch, slots].
+        mask: `batch.context.mask`. Padding gets a log-probability of -inf.
     """
     if hasattr(logits, "start") and hasattr(logits, "end"):
         logits = SpanLogits(logits.start, logits.end)
@@ -37,17 +46,23 @@ def log_probabilities(logits: SpanLogits, mask: Bool[Tensor, "batch context"]) -
     return SpanLogits(start, end)
 
 
-def span_nll(log_probs: SpanLogits, slots: Int[Tensor, "batch 2"]) -> Float[Tensor, " batch"]:
-    """Start NLL plus end NLL."""
-    return -(log_probs.start.gather(1, slots[:, :1]) + log_probs.end.gather(1, slots[:, 1:]))[:, 0]
+def span_nll(log_probs: SpanLogits, labels: SpanLabels) -> Float[Tensor, " batch"]:
+    """Each example's start NLL plus its end NLL.
+
+    Args:
+        log_probs: From `log_probabilities`: `start` and `end`, each [batch, slots].
+        labels: Has the gold slots as `start` and `end`, each [batch]. Slot 0 is no answer.
+    """
+    start = F.nll_loss(log_probs.start, labels.start, reduction="none")
+    return start + F.nll_loss(log_probs.end, labels.end, reduction="none")
 
 
 def best_spans(log_probs: SpanLogits, max_tokens: int, count: int = 1) -> BestSpans:
     start, end = log_probs.start[:, 1:], log_probs.end[:, 1:]
-    reach = min(max_tokens, start.shape[1])
-    ends_ahead = F.pad(end, (0, reach - 1), value=-torch.inf).unfold(1, reach, 1)
+    longest = min(max_tokens, start.shape[1])
+    ends_ahead = F.pad(end, (0, longest - 1), value=-torch.inf).unfold(1, longest, 1)
     joint = (start[:, :, None] + ends_ahead).flatten(1)
     scores, places = joint.topk(min(count, joint.shape[1]))
-    first = places // reach
+    first = places // longest
     null = log_probs.start[:, NULL_SLOT] + log_probs.end[:, NULL_SLOT]
-    return BestSpans(first, first + places % reach, scores, null)
+    return BestSpans(first, first + places % longest, scores, null)

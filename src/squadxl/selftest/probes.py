@@ -59,7 +59,7 @@ class Stopwatch(Probe):
         self._tokens += int(batch.batch.context.lengths.sum())
         if elapsed >= self.seconds:
             dataset, window = module.data.dataset, module.settings.data.max_context_tokens
-            mean = dataset.batcher.context_lengths[dataset.examples].clip(max=window).mean()
+            mean = dataset.corpus.context_lengths[dataset.examples].clip(max=window).mean()
             self.report(self._tokens / mean / (_clock(module.device) - self._began), module)
 
     def report(self, rate: float, module: Any) -> None:

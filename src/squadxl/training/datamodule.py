@@ -12,10 +12,10 @@ from pytorch_lightning import LightningDataModule, Trainer
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from squadxl.batch import Batch
-from squadxl.data.batching.batcher import Batcher
-from squadxl.data.batching.collator import Collator, send
-from squadxl.data.batching.order import training_batches
+from squadxl.batch import Batch, send
+from squadxl.data.batching.collator import Collator
+from squadxl.data.batching.order import length_keys, training_batches
+from squadxl.data.corpus import Corpus
 from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.objectives import SYNTHETIC, Labels
 from squadxl.runtime.distributed import global_rank, world_size
@@ -41,20 +41,16 @@ class TrainBatch:
 
 @dataclass(frozen=True)
 class _Reading:
-    """What a rank reads for one batch. Augmented texts have a batcher of their own."""
+    """What a rank reads for one batch. Augmented texts have a collator of their own."""
 
-    batcher: Batcher
-    rows: np.ndarray  # in the batcher's corpus
+    collator: Collator
+    rows: np.ndarray  # in the collator's corpus
     offsets: np.ndarray
     window: int
     examples: np.ndarray  # in the training data
     synthetic: np.ndarray
     is_filler: bool
     update_examples: int
-
-    @property
-    def arguments(self) -> tuple[np.ndarray, np.ndarray, int, Batcher]:
-        return self.rows, self.offsets, self.window, self.batcher
 
 
 class TrainDataset(Dataset[TrainBatch]):
@@ -63,8 +59,8 @@ class TrainDataset(Dataset[TrainBatch]):
     def __init__(self, settings: Settings, inputs: Inputs, model: nn.Module) -> None:
         self.settings, self.examples, trainer = settings, inputs.trained_on, settings.trainer
         self.rank, self.ranks = global_rank(), world_size()
-        self.batcher = Batcher(inputs.splits["train"].corpus, inputs.vocabulary, inputs.vectors)
-        self.collator = Collator(self.batcher, model)
+        self.corpus = inputs.splits["train"].corpus
+        self.collator = Collator(self.corpus, inputs.vocabulary, inputs.vectors, model)
         self.augmenter = Augmenter(settings, inputs) if settings.augment else None
         self.per_update = trainer.accumulate_grad_batches
         self.update_size = settings.data.batch_size * self.per_update
@@ -79,7 +75,10 @@ class TrainDataset(Dataset[TrainBatch]):
             sample = range(known)
             if self.augmenter is not None:  # the sizes change along the run, and cost more to find
                 sample = range(0, len(self), len(self) // _AUGMENTED_BATCHES_TO_FIT_SHAPES + 1)
-            self.collator.fit_shapes(self._read(n).arguments for n in sample)
+            self.collator.fit_shapes(
+                read.collator.sizes(read.rows, read.offsets, read.window)
+                for read in map(self._read, sample)
+            )
 
     @property
     def batches_per_epoch(self) -> int:
@@ -91,18 +90,18 @@ class TrainDataset(Dataset[TrainBatch]):
     def __getitem__(self, index: int) -> TrainBatch:
         read = self._read(index)
         is_filler, in_update = read.is_filler, read.update_examples
-        slots = (read.batcher.corpus.labels[read.rows] - read.offsets[:, None]).clip(min=0)
+        slots = (read.collator.corpus.labels[read.rows] - read.offsets[:, None]).clip(min=0)
         # Lightning averages over ranks and accumulated batches. This makes the result the mean over
         # the update's examples, however unevenly they divide.
         scale = 0.0 if is_filler else self.per_update * self.ranks / in_update
         weights = np.where(slots[:, 0] == 0, self.settings.objective.unanswerable_weight, 1) * scale
         seeds = np.random.SeedSequence([self.settings.seed, self.rank, index])
-        host: Any = self.collator(*read.arguments)
+        host: Any = read.collator.collate(read.rows, read.offsets, read.window)
         origins = np.where(read.synthetic, SYNTHETIC, read.examples)
         start, end, examples, offsets = torch.from_numpy(
             np.stack([*slots.T, origins, read.offsets])
         )
-        words = list(map(read.batcher.corpus.words.__getitem__, host.indices.words.tolist()))
+        words = list(map(read.collator.corpus.words.__getitem__, host.indices.words.tolist()))
         return TrainBatch(
             weights=torch.from_numpy(weights).float(),
             labels=Labels(start, end, examples, offsets, words),
@@ -129,30 +128,32 @@ class TrainDataset(Dataset[TrainBatch]):
         whole = self.examples[self._order(epoch)[position]]
         mine = whole[part * self.ranks + self.rank :: self.per_update * self.ranks]
         examples = rows = mine if len(mine) else whole[:1]
-        batcher, synthetic = self.batcher, np.zeros(len(examples), bool)
+        collator, synthetic = self.collator, np.zeros(len(examples), bool)
         if self.augmenter and (made := self.augmenter(examples, epoch, update / self.updates)):
-            batcher, synthetic = batcher.reading(made.corpus, made.new_words), made.synthetic
+            collator, synthetic = collator.with_corpus(made.corpus, made.new_words), made.synthetic
             rows = np.arange(len(examples))
         window = self.settings.data.max_context_tokens
-        offsets = _crop(batcher, rows, examples, epoch, window)
+        offsets = _crop(collator.corpus, rows, examples, epoch, window)
         return _Reading(
-            batcher, rows, offsets, window, examples, synthetic, not len(mine), len(whole)
+            collator, rows, offsets, window, examples, synthetic, not len(mine), len(whole)
         )
 
     def _order(self, epoch: int) -> list[np.ndarray]:
         if epoch not in self._orders:
-            lengths = self.batcher.length_keys[self.examples]
-            order = training_batches(lengths, self.update_size, self.settings.seed, epoch)
+            keys = length_keys(self.corpus.context_lengths, self.corpus.question_lengths)
+            order = training_batches(
+                keys[self.examples], self.update_size, self.settings.seed, epoch
+            )
             self._orders = {epoch: order}
         return self._orders[epoch]
 
 
 def _crop(
-    batcher: Batcher, rows: np.ndarray, examples: np.ndarray, epoch: int, window: int
+    corpus: Corpus, rows: np.ndarray, examples: np.ndarray, epoch: int, window: int
 ) -> np.ndarray:
     """Where to start reading: a long context gives another window on its answer each epoch."""
-    spare = (batcher.context_lengths[rows] - window).clip(min=0)
-    first, last = batcher.corpus.labels[rows].T
+    spare = (corpus.context_lengths[rows] - window).clip(min=0)
+    first, last = corpus.labels[rows].T
     earliest = (last - window).clip(min=0)
     latest = np.where(first > 0, np.minimum(first - 1, spare), spare)
     spread = ((examples + 1) * math.sqrt(2) + epoch * math.sqrt(3)) % 1

@@ -1,15 +1,15 @@
-"""Training batches in two steps: indices and plans on the host, then one copy to the device."""
+"""From a corpus to a Batch: arrays of indices on the host, then one copy to the device."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from squadxl.batch import Batch, SegmentPlan, Text, send
-from squadxl.data.batching.batcher import Batcher, Indices, WordTable, look_up_words
+from squadxl.batch import Batch, SegmentPlan, Text, Words, send
 from squadxl.data.batching.segment_plans import (
     Cuts,
     RowShape,
@@ -18,52 +18,72 @@ from squadxl.data.batching.segment_plans import (
     text_and_prefix,
 )
 from squadxl.data.batching.shapes import CONTEXT, FIRST_PLAN, QUESTION, WORDS, Shapes
+from squadxl.data.corpus import Corpus
+from squadxl.data.text.lexicon import Lexicon
+from squadxl.data.text.tokens import Tokens
+from squadxl.data.text.vocabulary import Vocabulary, rarity
+from squadxl.data.vectors.table import WordVectors
 
-__all__ = ["Collator", "HostBatch", "send"]
+# CPU kernels are compiled for each new shape, so tensors come in few sizes.
+_TOKEN_MULTIPLE, _WORD_MULTIPLE = 4, 64
+_CPU = torch.device("cpu")
+
+WordTable = dict[str, Tensor]  # one row a word; the keys are the fields of `Words`
+
+
+class Indices(NamedTuple):
+    """A batch's token ids, before the words' features are looked up."""
+
+    words: np.ndarray  # rows of the word table
+    context: np.ndarray  # [batch, tokens], into `words`
+    question: np.ndarray
+    context_lengths: np.ndarray
+    question_lengths: np.ndarray
 
 
 @dataclass(frozen=True)
 class HostBatch:
     indices: Indices
-    plans: dict[str, list[np.ndarray]]
+    plans: dict[str, list[np.ndarray]]  # the fields of each SegmentPlan
     new_words: WordTable | None
 
 
 class Collator:
-    """Plans the segments of each part of `model` that has a `segment_specs()`."""
+    """Makes the batches of one corpus, for training and inference alike.
 
-    def __init__(self, batcher: Batcher, model: nn.Module, shapes: Shapes | None = None) -> None:
-        self.batcher, self.shapes = batcher, shapes
-        askers = (getattr(part, "segment_specs", list) for part in model.modules())
-        self.specs: list[SegmentSpec] = list(dict.fromkeys(s for ask in askers for s in ask()))
-        self._tables: dict[torch.device, dict[str, Tensor]] = {}
+    A batch comes with a segment plan for each module of `model` that has a `segment_specs()`.
+    """
 
-    def fit_shapes(self, batches: Iterable[tuple[Any, ...]]) -> Shapes:
-        """From now on, pad to a few shapes that suit these arguments of `__call__`."""
-        self.shapes = Shapes(np.stack([self.sizes(*batch) for batch in batches]))
-        return self.shapes
-
-    def sizes(
+    def __init__(
         self,
-        examples: np.ndarray,
-        skip: np.ndarray | int = 0,
-        window: int | None = None,
-        batcher: Batcher | None = None,
-    ) -> np.ndarray:
-        """The shape that a batch needs."""
-        indices = (batcher or self.batcher).indices(examples, skip, window)
-        return _sizes(indices, self._cut(indices))
+        corpus: Corpus,
+        vocabulary: Vocabulary,
+        vectors: WordVectors,
+        model: nn.Module | None = None,
+    ) -> None:
+        self.corpus, self.vocabulary, self.vectors = corpus, vocabulary, vectors
+        modules = [] if model is None else model.modules()
+        specs = (spec for each in modules for spec in getattr(each, "segment_specs", list)())
+        self.specs: list[SegmentSpec] = list(dict.fromkeys(specs))
+        self.shapes: Shapes | None = None
+        self._word_tables = {_CPU: self._word_table(corpus.words, corpus.lexicon)}
+        self._new_words: WordTable | None = None  # rows that follow the table's
 
     def __call__(
         self,
         examples: np.ndarray,
         skip: np.ndarray | int = 0,
         window: int | None = None,
-        batcher: Batcher | None = None,
+        device: torch.device | str = "cpu",
+    ) -> Batch:
+        """Each context is read from token `skip`, for at most `window` tokens."""
+        return self.to_device(self.collate(examples, skip, window), device)
+
+    def collate(
+        self, examples: np.ndarray, skip: np.ndarray | int = 0, window: int | None = None
     ) -> HostBatch:
-        """`batcher` is for other texts, from `Batcher.reading`."""
-        batcher = batcher or self.batcher
-        indices = batcher.indices(examples, skip, window)
+        """The half of `__call__` that needs no device."""
+        indices = self._indices(examples, skip, window)
         cuts = self._cut(indices)
         shape = _sizes(indices, cuts)
         if self.shapes is not None:
@@ -79,13 +99,12 @@ class Collator:
         ):
             widths = text_and_prefix(spec.cut, int(shape[CONTEXT]), int(shape[QUESTION]))
             plans[plan_key(spec)] = cut.plan(*widths, RowShape(*rows.tolist()))
-        return HostBatch(indices, plans, batcher.new_words)
+        return HostBatch(indices, plans, self._new_words)
 
     def to_device(self, host: HostBatch, device: torch.device | str) -> Batch:
         device = torch.device(device)
-        if device not in self._tables:
-            table = self.batcher.word_table
-            self._tables[device] = {name: send(column, device) for name, column in table.items()}
+        if device not in self._word_tables:
+            self._word_tables[device] = _send_table(self._word_tables[_CPU], device)
         words, context, question, *lengths = host.indices
         masks = [
             np.arange(ids.shape[1]) < length[:, None]
@@ -96,14 +115,60 @@ class Collator:
         sent = _send_together(arrays, device)
         # A compiled graph would take each view's offset and base for further sizes.
         tensors = iter(sent if self.shapes is None else map(Tensor.clone, sent))
-        new = host.new_words and {name: send(part, device) for name, part in host.new_words.items()}
+        new = host.new_words and _send_table(host.new_words, device)
         batch = Batch(
-            look_up_words(self._tables[device], next(tensors), new),
+            _look_up(self._word_tables[device], next(tensors), new),
             *(Text(next(tensors), next(tensors), torch.from_numpy(each)) for each in lengths),
         )
         for key, plan in host.plans.items():
             batch.plans[key] = SegmentPlan(*(next(tensors) for _ in plan))
         return batch
+
+    def with_corpus(self, corpus: Corpus, new_words: Lexicon | None) -> "Collator":
+        """A collator for augmented text, whose words are this corpus's and then `new_words`."""
+        other = copy(self)
+        other.corpus = corpus
+        if new_words is not None:
+            other._new_words = self._word_table(corpus.words[len(self.corpus.words) :], new_words)
+        return other
+
+    def sizes(
+        self, examples: np.ndarray, skip: np.ndarray | int = 0, window: int | None = None
+    ) -> np.ndarray:
+        """The smallest shape that holds this batch."""
+        indices = self._indices(examples, skip, window)
+        return _sizes(indices, self._cut(indices))
+
+    def fit_shapes(self, sizes: Iterable[np.ndarray]) -> None:
+        """From now on, pad to a few shapes that suit batches of these `sizes`."""
+        self.shapes = Shapes(np.stack(list(sizes)))
+
+    def _word_table(self, words: list[str], lexicon: Lexicon) -> WordTable:
+        ranks = self.vocabulary.ranks(words)
+        table = {
+            **lexicon._asdict(),
+            "vectors": self.vectors.look_up(words),
+            "rank": ranks,
+            "rarity": rarity(ranks),
+        }
+        return {name: torch.from_numpy(column) for name, column in table.items()}
+
+    def _indices(self, examples: np.ndarray, skip: np.ndarray | int, window: int | None) -> Indices:
+        context_lengths = self.corpus.context_lengths[examples] - skip
+        if window is not None:
+            context_lengths = np.minimum(context_lengths, window)
+        question_lengths = self.corpus.question_lengths[examples]
+        context = _pad(self.corpus.contexts, self.corpus.paragraph[examples], skip, context_lengths)
+        question = _pad(self.corpus.questions, examples, 0, question_lengths)
+
+        # np.unique, without its sort.
+        used = np.zeros(len(self.corpus.words), bool)
+        used[context] = used[question] = True
+        present = np.flatnonzero(used)
+        row = np.empty(len(used), np.int64)
+        row[present] = np.arange(len(present))
+        words = np.pad(present, (0, -len(present) % _WORD_MULTIPLE))
+        return Indices(words, row[context], row[question], context_lengths, question_lengths)
 
     def _cut(self, indices: Indices) -> list[Cuts]:
         lengths = (indices.context_lengths, indices.question_lengths)
@@ -111,6 +176,28 @@ class Collator:
             Cuts(*text_and_prefix(spec.cut, *lengths), spec.segment_length, spec.memory_length)
             for spec in self.specs
         ]
+
+
+def _look_up(table: WordTable, rows: Tensor, new_words: WordTable | None) -> Words:
+    if new_words is not None:  # a small table of both, where a copy of the whole would be slow
+        known = len(table["rank"])
+        old = rows.clamp(max=known - 1)
+        table = {n: torch.cat([column[old], new_words[n]]) for n, column in table.items()}
+        place = torch.arange(len(rows), device=rows.device)
+        rows = torch.where(rows < known, place, rows - known + len(rows))
+    found = {name: column.index_select(0, rows) for name, column in table.items()}
+    return Words(**found | {"characters": found["characters"].long()})
+
+
+def _pad(
+    tokens: Tokens, texts: np.ndarray, skip: np.ndarray | int, lengths: np.ndarray
+) -> np.ndarray:
+    longest = max(int(lengths.max()), 1)
+    columns = np.arange(longest + -longest % _TOKEN_MULTIPLE)
+    real = columns < lengths[:, None]
+    padded = np.zeros(real.shape, np.int64)
+    padded[real] = tokens.words[((tokens.bounds[texts] + skip)[:, None] + columns)[real]]
+    return padded
 
 
 def _sizes(indices: Indices, cuts: list[Cuts]) -> np.ndarray:
@@ -123,6 +210,10 @@ def _widen(array: np.ndarray, width: int) -> np.ndarray:
     wide = np.zeros((*array.shape[:-1], width), array.dtype)
     wide[..., : array.shape[-1]] = array
     return wide
+
+
+def _send_table(table: WordTable, device: torch.device) -> WordTable:
+    return {name: send(column, device) for name, column in table.items()}
 
 
 def _send_together(arrays: list[np.ndarray], device: torch.device) -> list[Tensor]:

@@ -12,8 +12,8 @@ _SHARE_STREAM, _ORDER_STREAM = 0, 1
 def share_of_paragraphs(paragraph: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     """True for the examples in the share. For one seed, smaller shares lie inside larger ones."""
     count = int(paragraph.max()) + 1
-    turn = np.random.default_rng([seed, _SHARE_STREAM]).permutation(count)
-    return turn[paragraph] < math.ceil(round(fraction * count, 6))
+    rank = np.random.default_rng([seed, _SHARE_STREAM]).permutation(count)
+    return rank[paragraph] < math.ceil(round(fraction * count, 6))
 
 
 def length_keys(context: np.ndarray, question: np.ndarray) -> np.ndarray:

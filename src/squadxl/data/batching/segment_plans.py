@@ -33,7 +33,7 @@ def plan_key(spec: SegmentSpec) -> str:
 class RowShape(NamedTuple):
     later_rows: int
     columns: int
-    reach: int  # of the memory
+    mem_len: int
 
 
 def text_and_prefix(cut: Cut, context: _Sizes, question: _Sizes) -> tuple[_Sizes, _Sizes]:
@@ -47,44 +47,49 @@ class Cuts:
     """Each text in the fewest segments of at most `segment_length`, of near-equal length."""
 
     def __init__(
-        self, lengths: np.ndarray, lead: np.ndarray, segment_length: int | None, memory_length: int
+        self,
+        lengths: np.ndarray,
+        prefix_len: np.ndarray,
+        segment_length: int | None,
+        memory_length: int,
     ) -> None:
-        self.lengths, self.lead = lengths, lead
+        self.lengths, self.prefix_len = lengths, prefix_len
         longest = segment_length or max(lengths.max(), 1)
         self.counts = np.maximum(-(-lengths // longest), 1)
         self.size = np.maximum(-(-lengths // self.counts), 1)
         self.shape = RowShape(
             later_rows=int(self.counts.sum()) - len(lengths),
-            columns=_round_up((lead + self.size).max()),
-            reach=min(memory_length, _round_up(((self.counts - 1) * self.size).max())),
+            columns=_round_up((prefix_len + self.size).max()),
+            mem_len=min(memory_length, _round_up(((self.counts - 1) * self.size).max())),
         )
 
     def plan(
         self, tokens: int, prefix_width: int, shape: RowShape | None = None
     ) -> list[np.ndarray]:
         """The fields of a SegmentPlan, for texts padded to these widths, in at least this shape."""
-        later_rows, columns, reach = shape or self.shape
+        later_rows, columns, mem_len = shape or self.shape
         batch = len(self.lengths)
         exists = np.arange(self.counts.max())[:, None] < self.counts
-        number, owner = (each[:, None] for each in exists.nonzero())
-        start, lead = number * self.size[owner], self.lead[owner]
-        size = np.maximum(np.minimum(self.size[owner], self.lengths[owner] - start), 0)
+        number, example = (each[:, None] for each in exists.nonzero())
+        start, prefix_len = number * self.size[example], self.prefix_len[example]
+        size = np.maximum(np.minimum(self.size[example], self.lengths[example] - start), 0)
         layout = np.zeros((batch + later_rows, 5), np.int64)
         layout[:, 0] = batch  # the fillers' example
-        layout[: len(owner)] = np.concatenate([owner, start, lead, start.clip(max=reach), size], 1)
+        fields = [example, start, prefix_len, start.clip(max=mem_len), size]
+        layout[: len(example)] = np.concatenate(fields, 1)
 
-        owner, start, lead, _, size = layout.T[:, :, None]
+        example, start, prefix_len, _, size = layout.T[:, :, None]
         column = np.arange(columns)
-        in_text, real = column >= lead, column < lead + size
-        positions = column + (start - lead) * in_text
-        source = (owner * (prefix_width + tokens) + prefix_width * in_text + positions) * real
+        in_text, real = column >= prefix_len, column < prefix_len + size
+        positions = column + (start - prefix_len) * in_text
+        source = (example * (prefix_width + tokens) + prefix_width * in_text + positions) * real
 
         places = np.flatnonzero(in_text & real)
         target = np.zeros((batch + 1, prefix_width + tokens), np.int64)
         target.ravel()[source.ravel()[places]] = places
         target = target[:, prefix_width:]
-        past = start[batch:] + np.arange(-reach, 0)
-        memory = target[owner[batch:], past.clip(0, max(tokens - 1, 0))] * (past >= 0)
+        past = start[batch:] + np.arange(-mem_len, 0)
+        memory = target[example[batch:], past.clip(0, max(tokens - 1, 0))] * (past >= 0)
         return [real, positions, layout, memory, source, np.ascontiguousarray(target[:batch])]
 
 

@@ -42,18 +42,18 @@ class Shapes:
         # The nearest shape, with coarse steps up in the sizes that it lacks.
         grown = np.where(need > self.shapes, _round_up(need, 2 * ROW_MULTIPLE), self.shapes)
         grown[:, EXAMPLES] = need[EXAMPLES]
-        # More reach than the model has memory would change its answers.
-        reach = slice(FIRST_PLAN + 2, None, 3)
-        grown[:, reach] = np.maximum(need[reach], self.shapes[:, reach])
+        # A mem_len above the model's memory_length would change its answers.
+        mem_len = slice(FIRST_PLAN + 2, None, 3)
+        grown[:, mem_len] = np.maximum(need[mem_len], self.shapes[:, mem_len])
         return grown[_cost(grown).argmin()]
 
 
 def _cost(shapes: np.ndarray) -> np.ndarray:
     """Roughly the work, in tokens. Where there are segments, most of it is on their rows."""
     examples = shapes[:, EXAMPLES, None]
-    later_rows, columns, reach = (shapes[:, FIRST_PLAN + n :: 3] for n in range(3))
+    later_rows, columns, mem_len = (shapes[:, FIRST_PLAN + n :: 3] for n in range(3))
     texts = examples[:, 0] * (shapes[:, CONTEXT] + shapes[:, QUESTION])
-    return texts / 8 + ((examples + later_rows) * (columns + reach / 8)).sum(1)
+    return texts / 8 + ((examples + later_rows) * (columns + mem_len / 8)).sum(1)
 
 
 def _fits(needs: np.ndarray, shapes: np.ndarray) -> np.ndarray:
