@@ -96,6 +96,24 @@ def test_a_crop_keeps_the_answers_sentence_and_the_one_most_like_the_question():
     assert augmenter.augment(len(rows), 0, 0.0)[1] == []
 
 
+@pytest.mark.parametrize(
+    ("context", "question", "kept"),
+    [
+        ("It rained. Mrs. Smith sold it. Bo left.", "Who sold it?", "Mrs. Smith sold it. "),
+        ("Bo left the UK. He sold it. It rained.", "Who sold it?", "He sold it. "),
+        ("It rained.[2] Bo sold it.Then he left.", "Who sold it?", "Bo sold it.Then he left."),
+        ("A comet fell. Bo came. Ada is coming.", "Who comes?", "Ada is coming."),
+    ],
+)
+def test_a_crop_finds_sentences_and_stems_as_the_model_does(context, question, kept):
+    rows = [{"context": context, "question": question, "answer": ""}]
+    filler = {"context": "la " * 999, "question": "?", "answer": "la"}
+    augmenter = augmenter_of(
+        [*rows, filler], "augment=crop", "augment.crop.sentences=1", "data.language=en"
+    )
+    assert {augmenter.augment(0, epoch, 0.0)[0].context for epoch in range(8)} == {kept}
+
+
 def test_phrases_are_names_dates_numbers_and_noun_phrases():
     source = bridge("augment=cloze").pipeline.stages[0].augmentation.source
     passage = source.shared(Parser)(BRIDGE)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from squadxl.data.examples import Gold
 from squadxl.data.readers.reading import read_dataset
-from squadxl.data.text.tokens import TaughtTokenizer, Tokenizer
+from squadxl.data.text.tokens import CachedTokenizer, Tokenizer
 from squadxl.scoring.official import overlap
 
 CLEAN = "Mrs. Lind didn't fix the office floor (in 1854).[3]"
@@ -43,13 +43,13 @@ def test_offsets_count_the_text_as_given():
 
 
 @given(typeset(), typeset())
-def test_a_taught_tokenizer_agrees(learnt, text):
+def test_a_cached_tokenizer_agrees(seen, text):
     plain = Tokenizer()
-    tokens = plain([learnt])
-    taught = TaughtTokenizer(plain.spellings, "en")
-    taught.learn({0: learnt}, tokens, plain.spellings)
-    assert words_of(text, taught) == words_of(CLEAN, plain)
-    assert taught([text]).offsets.tolist() == plain([text]).offsets.tolist()
+    tokens = plain([seen])
+    cached = CachedTokenizer(plain.spellings, "en")
+    cached.add_to_cache({0: seen}, tokens, plain.spellings)
+    assert words_of(text, cached) == words_of(CLEAN, plain)
+    assert cached([text]).offsets.tolist() == plain([text]).offsets.tolist()
 
 
 @pytest.mark.parametrize(

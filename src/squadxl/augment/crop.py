@@ -1,27 +1,36 @@
 """A context cut down to the sentences that matter, which take less time to read."""
 
 import math
-import re
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 from random import Random
+from typing import NamedTuple
 
 from squadxl.augment.edits import answer_spans, edit_context
-from squadxl.augment.source import Source
+from squadxl.augment.source import Source, Tokenized
 from squadxl.data.examples import Example
+from squadxl.data.text.sentences import split_sentences
 from squadxl.ranges import Size, checked
 
-# Not after an initial or "Dr.". Cuts fall on spaces, so that every word keeps its tokens.
-_SENTENCE_END = re.compile(r"""[.?!](?<![A-Z].)(?<![A-Z]\w.)["')\]]*\s+(?=[A-Z"])""")
-_STEM = re.compile(r"(\w{1,5})\w*")
-_COMMON = 4  # nats: a word that is more probable than this counts for nothing
+_COMMON = 4  # nats: a stem's rarity is max(-log p - _COMMON, 0)
+_CACHED_CONTEXTS = 20_000
+
+
+class _Sentence(NamedTuple):
+    start: int  # in characters
+    end: int
+    stems: tuple[int | str, ...]
 
 
 class Crop:
-    """Keeps `sentences` sentences: the answer's, and then those most like the question.
+    """Keeps the answer's sentence, and those that share the most rare stems with the question.
 
     These are the hard alternatives to the answer. An unanswerable question keeps as many, so that
     the length says nothing of the label.
+
+    Args:
+        sentences: How many to keep. A sentence that holds an answer is never cut.
     """
 
     english_only = True
@@ -31,29 +40,53 @@ class Crop:
         self.sentences = sentences
 
     def setup(self, source: Source) -> None:
-        counts: Counter[str] = Counter()
-        for word, count in source.counts.items():
-            counts.update(dict.fromkeys(_stems(word), count))
+        self.source = source
+        words = [word for word in source.counts if any(map(str.isalnum, word))]
+        counts: Counter[int | str] = Counter()
+        for word, stem in zip(words, source.stems(words), strict=True):
+            counts[stem] += source.counts[word]
         total = source.counts.total()
         self.rarity = {stem: max(math.log(total / n) - _COMMON, 0) for stem, n in counts.items()}
+        self._sentences_of = lru_cache(_CACHED_CONTEXTS)(self._split)
 
     def __call__(self, example: Example, rng: Random) -> Example | None:
-        text, asked, answers = example.context, _stems(example.question), answer_spans(example)
-        ends = [found.end() for found in _SENTENCE_END.finditer(text)]
+        asked = set(self.source.stems(self.source.tokenize(example.question).words))
+        answers = answer_spans(example)
 
-        def has_answer(sentence: tuple[int, int]) -> bool:
-            return any(start < sentence[1] and end > sentence[0] for start, end in answers)
+        def has_answer(sentence: _Sentence) -> bool:
+            return any(start < sentence.end and end > sentence.start for start, end in answers)
 
-        def worth(sentence: tuple[int, int]) -> tuple[bool, float, float]:
-            shared = asked & _stems(text[slice(*sentence)])
+        def score(sentence: _Sentence) -> tuple[bool, float, float]:
+            shared = asked.intersection(sentence.stems)
             # A set's order differs between processes, and fsum gives one sum in any order.
             overlap = math.fsum(self.rarity.get(stem, 0) for stem in shared)
             return has_answer(sentence), overlap, rng.random()
 
-        ranked = sorted(pairwise([0, *ends, len(text)]), key=worth, reverse=True)
-        cut = [(*each, "") for each in ranked[self.sentences :] if not has_answer(each)]
+        ranked = sorted(self._sentences_of(example.context), key=score, reverse=True)
+        cut = [(s.start, s.end, "") for s in ranked[self.sentences :] if not has_answer(s)]
         return edit_context(example, cut) if cut else None
 
+    def _split(self, context: str) -> list[_Sentence]:
+        tokens = self.source.tokenize(context)
+        stems = self.source.stems(tokens.words)
+        sentences = split_sentences(tokens.words, self.source.language)
+        firsts = {_after_space(context, tokens, sentence.start) for sentence in sentences[1:]}
+        cuts = sorted((int(tokens.offsets[n, 0]), n) for n in firsts if n is not None)
+        bounds = [(0, 0), *cuts, (len(context), len(stems))]
+        return [
+            _Sentence(start, end, tuple(stems[first:stop]))
+            for (start, first), (end, stop) in pairwise(bounds)
+        ]
 
-def _stems(text: str) -> set[str]:
-    return set(_STEM.findall(text.lower()))
+
+def _after_space(context: str, tokens: Tokenized, first: int) -> int | None:
+    """The token from `first` on that follows a space, past any closing quotes and footnote marks.
+
+    Cuts fall on spaces so that every word keeps its tokens. None if a word comes before the space.
+    """
+    for index in range(first, len(tokens.words)):
+        if context[tokens.offsets[index, 0] - 1].isspace():
+            return index
+        if tokens.words[index][0].isalpha():
+            break
+    return None

@@ -1,7 +1,6 @@
 """Sentences, and the phrases in them that could be answers, found by rules."""
 
 import re
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
@@ -9,6 +8,7 @@ from squadxl.augment import english
 from squadxl.augment.source import Source, Tokenized
 from squadxl.augment.verbs import Verbs
 from squadxl.data.text.lexicon import is_number, is_year
+from squadxl.data.text.sentences import split_sentences
 
 Kind = Literal["date", "number", "name", "common"]
 
@@ -51,7 +51,7 @@ class Parser:
     def __call__(self, text: str) -> Passage:
         tokens = self.source.tokenize(text)
         words = tokens.words
-        letters, sentences = list(map(_letter, words)), list(_sentences(words))
+        letters, sentences = list(map(_letter, words)), split_sentences(words, self.source.language)
         for first in (sentence.start for sentence in sentences):
             if letters[first] == "C" and not self._is_name(words, first):
                 letters[first] = "n"
@@ -80,14 +80,6 @@ def kind_of(words: list[str]) -> Kind:
 
 def is_content(word: str) -> bool:
     return word[0].isalnum() and word.lower() not in english.STOP_WORDS
-
-
-def _sentences(words: list[str]) -> Iterator[range]:
-    first = 0
-    for index, word in enumerate(words, 1):
-        if word in (".", "?", "!") or index == len(words):
-            yield range(first, index)
-            first = index
 
 
 @cache

@@ -1,7 +1,7 @@
 """All that an augmentation may draw on: the run's share of the training data, and its vectors."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from squadxl.data.corpus import NO_LABEL, covering_slots
 from squadxl.data.examples import Example
-from squadxl.data.text.tokens import Tokenizer
+from squadxl.data.text.tokens import CachedTokenizer
 from squadxl.data.vectors.table import WordVectors
 
 _WORDS_WITH_NEIGHBOURS, _NEIGHBOURS, _ROWS_AT_ONCE = 12_000, 8, 1000
@@ -28,28 +28,54 @@ class Tokenized(NamedTuple):
 
 
 class Source:
+    """What an augmentation's `setup(source)` is handed. The run builds it.
+
+    Attributes:
+        examples: The training examples, after `data.fraction`.
+        unlabelled: The paragraphs of `data.unlabelled`.
+        counts: How often each word occurs in those two.
+        language: The run's `data.language`.
+    """
+
     def __init__(
         self,
         examples: Sequence[Example],
         unlabelled: Sequence[str],
-        tokenizer: Tokenizer,
+        tokenizer: CachedTokenizer,
         vectors: WordVectors,
         counts: Counter[str],
+        stems: Mapping[str, int],
     ) -> None:
-        self.examples = examples  # after data.fraction
-        self.unlabelled = unlabelled  # the paragraphs of data.unlabelled
-        self.counts = counts  # of the words in both
+        self.examples, self.unlabelled, self.counts = examples, unlabelled, counts
         self.language = tokenizer.language.code
-        self._tokenizer, self._vectors = tokenizer, vectors
+        self._tokenizer, self._vectors, self._stems = tokenizer, vectors, stems
         self._shared: dict[object, Any] = {}
 
     def tokenize(self, text: str) -> Tokenized:
-        """As the model will read it."""
-        tokens, spelled = self._tokenizer([text]), self._tokenizer.spellings
-        return Tokenized([spelled[word] for word in tokens.words.tolist()], tokens.offsets)
+        """Split a text as the model will read it.
+
+        Args:
+            text: A question or a context.
+
+        Returns:
+            Its `words`, and their `offsets` as [words, 2]: first character, and one past the last.
+        """
+        return Tokenized(*self._tokenizer.words_and_offsets(text))
+
+    def stems(self, words: list[str]) -> list[int | str]:
+        """A key for each word, equal for words with the same Snowball stem.
+
+        Args:
+            words: In any case. One that the training file lacks matches only its own spelling.
+        """
+        return [self._stems.get(word, word) for word in map(str.lower, words)]
 
     def answer_words(self, example: Example) -> list[str]:
-        """The context's tokens that cover its first answer. None is an empty list."""
+        """The context's tokens that cover the first answer.
+
+        Args:
+            example: One without an answer gives an empty list.
+        """
         if not example.answers:
             return []
         words, offsets = self.tokenize(example.context)
@@ -57,17 +83,29 @@ class Source:
         return words[first - 1 : last] if first != NO_LABEL else []
 
     def shared(self, build: Callable[["Source"], _Shared]) -> _Shared:
-        """`build(source)`, made once for all the augmentations that ask."""
+        """`build(source)`, computed once for all the augmentations that ask.
+
+        Args:
+            build: A class or function that takes this source.
+        """
         if build not in self._shared:
             self._shared[build] = build(self)
         return self._shared[build]
 
     def vectors(self, words: list[str]) -> np.ndarray:
-        """Centred, of length 127 and rounded, so that their products are exact on any machine."""
+        """[words, width]: centred, scaled to norm 127 and rounded, so that dot products are exact.
+
+        Args:
+            words: One without a pretrained vector gets a random one, fixed by its spelling.
+        """
         return (self._vectors.look_up(words) * _SCALE).round()
 
     def neighbours(self, word: str) -> Sequence[str]:
-        """The source's words with the nearest vectors and the same case, the nearest first."""
+        """Up to eight of the source's words with similar vectors and the same case, nearest first.
+
+        Args:
+            word: Only the 12,000 commonest lower-case words, and as many capitalised, have any.
+        """
         return self._neighbours.get(word, ())
 
     @cached_property

@@ -46,8 +46,7 @@ def kind_of_error(example: Example, answer: Answer, index: int, corpus: Corpus) 
         return "wrong abstention"
     if not example.golds:
         return "answered the unanswerable"
-    tokens, paragraph = corpus.contexts, corpus.paragraph[index]
-    offsets = tokens.offsets_of(paragraph)
+    offsets = corpus.context_offsets(index)
     slots = np.array([covering_slots(gold, offsets) for gold in example.answers or ()])
     golds = slots[slots[:, 0] != NO_LABEL] - 1
     if not len(golds):
@@ -55,7 +54,7 @@ def kind_of_error(example: Example, answer: Answer, index: int, corpus: Corpus) 
     predicted = np.array(covering_slots(Gold(answer.text, answer.start), offsets)) - 1
     if _meets(predicted, golds):
         return "wrong boundary"
-    words = tokens.words[tokens.bounds[paragraph] : tokens.bounds[paragraph + 1]]
+    words = corpus.contexts.words_of(corpus.paragraph[index])
     sentence = np.r_[0, corpus.lexicon.ends_sentence[words].cumsum()]
     return "wrong phrase" if _meets(sentence[predicted], sentence[golds]) else "wrong sentence"
 

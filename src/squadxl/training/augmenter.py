@@ -11,7 +11,7 @@ from squadxl.augment.source import Source
 from squadxl.data.corpus import NO_LABEL, Corpus, label_slots
 from squadxl.data.examples import Example, Gold
 from squadxl.data.text.lexicon import Lexicon, LexiconExtender
-from squadxl.data.text.tokens import TaughtTokenizer, Tokens
+from squadxl.data.text.tokens import CachedTokenizer, Tokens
 from squadxl.data.text.vocabulary import token_counts
 from squadxl.errors import SquadxlError, first_few, quote
 from squadxl.training.inputs import Inputs
@@ -31,21 +31,24 @@ class Augmenter:
         self.settings, self.inputs = settings, inputs
         dataset, self.corpus, _ = inputs.splits["train"]
         self.examples = {n: _as_slices(dataset.examples[n]) for n in inputs.trained_on.tolist()}
-        self.tokenizer = TaughtTokenizer(self.corpus.words, settings.data.language)
+        self.tokenizer = CachedTokenizer(self.corpus.words, settings.data.language)
         counts: Counter[str] = Counter()
         parts = [(inputs.splits["train"], inputs.trained_on)]
         if inputs.unlabelled is not None:
             parts.append((inputs.unlabelled, np.arange(len(inputs.unlabelled.corpus))))
         for (dataset, corpus, _), used in parts:
             contexts = {int(corpus.paragraph[n]): dataset.examples[n].context for n in used}
-            self.tokenizer.learn(contexts, corpus.contexts, corpus.words)
+            self.tokenizer.add_to_cache(contexts, corpus.contexts, corpus.words)
             questions = {n: dataset.examples[n].question for n in used.tolist()}
-            self.tokenizer.learn(questions, corpus.questions, corpus.words)
+            self.tokenizer.add_to_cache(questions, corpus.questions, corpus.words)
             counted = zip(corpus.words, token_counts(corpus, used).tolist(), strict=True)
             counts.update({word: count for word, count in counted if count})
         unlabelled = [each.context for split, _ in parts[1:] for each in split.dataset.examples]
         examples = list(self.examples.values())
-        source = Source(examples, unlabelled, self.tokenizer, inputs.vectors, counts)
+        stems = dict(
+            zip(map(str.lower, self.corpus.words), self.corpus.lexicon.stem.tolist(), strict=True)
+        )
+        source = Source(examples, unlabelled, self.tokenizer, inputs.vectors, counts, stems)
         self.pipeline = Pipeline(settings.build_augmentations(), source)
 
     def augment(self, index: int, epoch: int, progress: float) -> tuple[Example, list[str]]:

@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from squadxl.data.readers.columns import simplify
 from squadxl.data.readers.records import Claim, Record
+from squadxl.data.text.sentences import ends_with_sentence
 
 # As QuAC, SubjQA and converters of other data sets write them.
 _MARKERS = {"cannotanswer", "answernotfound", "noanswer", "unanswerable", "notanswerable"}
 # As pandas, R and spreadsheets write a missing value.
 MISSING = {"nan", "NaN", "NA", "N/A", "n/a", "<NA>", "#N/A", "null", "NULL", "None"}
-_SENTENCE_END = re.compile(r"[.?!\u3002][\"'\u201d\u2019)\]]*\s*$")
 _LEAST_CONTEXTS = 3  # that must end in one word, for an unknown word to be taken as a marker
 
 
@@ -20,9 +20,9 @@ def appended_word(contexts: Collection[str]) -> str | None:
     if len(texts) < _LEAST_CONTEXTS:
         return None
     word = texts[0].split()[-1]
-    if _SENTENCE_END.search(word) or not all(text.endswith(word) for text in texts):
+    if ends_with_sentence(word) or not all(text.endswith(word) for text in texts):
         return None
-    apart = sum(_ends_sentence(text.removesuffix(word)) for text in texts)
+    apart = sum(ends_with_sentence(text.removesuffix(word)) for text in texts)
     return word if 2 * apart > len(texts) else None
 
 
@@ -45,8 +45,4 @@ def _is_marker(claim: Claim, context: str, appended: str | None) -> bool:
     if text.isupper() or text[0] in "<[" or text.lower() not in context.lower():
         return True
     before = context.rstrip().removesuffix(text)
-    return text not in before and _ends_sentence(before)
-
-
-def _ends_sentence(text: str) -> bool:
-    return bool(_SENTENCE_END.search(text[-20:]))
+    return text not in before and ends_with_sentence(before)

@@ -8,9 +8,8 @@ from squadxl.data.examples import Dataset, Example, contexts_of
 from squadxl.data.readers.decoding import content_digest, decode, read_bytes
 from squadxl.data.readers.reading import naming_file, read_dataset
 from squadxl.data.text.duplicates import near_duplicates
+from squadxl.data.text.sentences import ends_with_sentence
 from squadxl.errors import SquadxlError, log
-
-_SENTENCE_END = re.compile(r"""[.?!\u3002]["'\u201d\u2019)]*(\[.{1,20}\])*\s*$""")
 
 
 def read_paragraphs(path: Path) -> Dataset:
@@ -47,7 +46,7 @@ def _split(text: str) -> list[str]:
     paragraphs: list[str] = []
     for block in blocks:
         lines = block.splitlines()
-        whole_lines = sum(bool(_SENTENCE_END.search(line)) for line in lines[:-1])
+        whole_lines = sum(map(ends_with_sentence, lines[:-1]))
         wrapped = len(blocks) > 1 and 2 * whole_lines < len(lines) - 1
         paragraphs += [block] if wrapped else lines
     return paragraphs

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from squadxl.data.text.languages import ENGLISH, find_language
+from squadxl.data.text.sentences import full_stops
 
 WORD_BYTES = 16
 _YEAR = re.compile(r"(1\d|20)\d\ds?")
@@ -15,11 +16,6 @@ _NUMBER_WORDS = re.compile(
     "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|dozen|half"
     "|(thir|four|fif|six|seven|eigh|nine)teen|(twen|thir|for|fif|six|seven|eigh|nine)ty"
     "|(hundred|thousand|million|billion|trillion)s?"
-)
-_FULL_STOPS = frozenset(".?!")
-# As Chinese and Japanese, Arabic, Urdu, Hindi, Armenian, Amharic, Burmese, Khmer and Tibetan do.
-_OTHER_FULL_STOPS = frozenset(
-    "\u3002\uff0e\uff1f\uff01\uff61\u061f\u06d4\u0964\u0589\u1362\u104b\u17d4\u0f0d"
 )
 
 
@@ -37,7 +33,7 @@ def describe_words(words: list[str], language: str = ENGLISH) -> Lexicon:
     lowered = [word.lower() for word in words]
     lower = _number(lowered)
     stems = _stems(list(dict.fromkeys(lowered)), language)
-    return _spelled(words, language, lower, _number(stems)[lower])
+    return _lexicon(words, language, lower, _number(stems)[lower])
 
 
 class LexiconExtender:
@@ -54,16 +50,12 @@ class LexiconExtender:
     def __call__(self, words: list[str]) -> Lexicon:
         lowered = [word.lower() for word in words]
         stems = list(map(self._stem_of, lowered))
-        lower, stem = (
-            np.array(
-                [
-                    known.get(v, self._known + n)
-                    for v, n in zip(values, _number(values), strict=True)
-                ]
-            )
-            for known, values in ((self.lower, lowered), (self.stem, stems))
-        )
-        return _spelled(words, self.language, lower, stem)
+        lower, stem = self._ids(lowered, self.lower), self._ids(stems, self.stem)
+        return _lexicon(words, self.language, lower, stem)
+
+    def _ids(self, keys: list[str], known: dict[str, int]) -> np.ndarray:
+        new_ids = self._known + _number(keys)
+        return np.array([known.get(key, new) for key, new in zip(keys, new_ids, strict=True)])
 
 
 def is_number(word: str) -> bool:
@@ -74,16 +66,15 @@ def is_year(word: str) -> bool:
     return bool(_YEAR.fullmatch(word))
 
 
-def _spelled(words: list[str], language: str, lower: np.ndarray, stem: np.ndarray) -> Lexicon:
-    english = language == ENGLISH
-    full_stops = _FULL_STOPS if english else _FULL_STOPS | _OTHER_FULL_STOPS
+def _lexicon(words: list[str], language: str, lower: np.ndarray, stem: np.ndarray) -> Lexicon:
+    english, stops = language == ENGLISH, full_stops(language)
     spelled = np.array([word.encode() for word in words], dtype=f"S{WORD_BYTES}")
     return Lexicon(
         characters=spelled.view(np.uint8).reshape(-1, WORD_BYTES),
         lower=lower,
         stem=stem,
         shape=np.array([_shape(word, english) for word in words]),
-        ends_sentence=np.array([word in full_stops for word in words]),
+        ends_sentence=np.array([word in stops for word in words]),
     )
 
 

@@ -40,6 +40,9 @@ class Tokens(NamedTuple):
     def lengths(self) -> np.ndarray:
         return np.diff(self.bounds)
 
+    def words_of(self, text: int) -> np.ndarray:
+        return self.words[self.bounds[text] : self.bounds[text + 1]]
+
     def offsets_of(self, text: int) -> np.ndarray:
         return self.offsets[self.bounds[text] : self.bounds[text + 1]]
 
@@ -85,21 +88,23 @@ class Tokenizer:
         return self.words[word]
 
 
-class TaughtTokenizer(Tokenizer):
-    """Goes on from a corpus's words and tokens, so that text made of them needs no spaCy."""
+class CachedTokenizer(Tokenizer):
+    """Reuses a corpus's words and tokens, so that text made of them needs no spaCy."""
 
     def __init__(self, words: list[str], language: str) -> None:
         super().__init__(language)
         self.words, self.spellings = {word: n for n, word in enumerate(words)}, [*words]
-        self._taught = len(words)
+        self._cached_words = len(words)
+        self._texts: dict[str, tuple[Tokens, int, list[str]]] = {}
 
-    def learn(self, texts: dict[int, str], tokens: Tokens, words: list[str]) -> None:
+    def add_to_cache(self, texts: dict[int, str], tokens: Tokens, words: list[str]) -> None:
         """`texts` are keyed by their place in `tokens`. Call it before tokenising anything."""
         for index, text in texts.items():
+            self._texts[text] = tokens, index, words
             clean, origins = clean_text(text)
             if self._chunks.keys() >= set(self._pattern.findall(clean)):
                 continue
-            numbers = tokens.words[tokens.bounds[index] : tokens.bounds[index + 1]].tolist()
+            numbers = tokens.words_of(index).tolist()
             offsets = tokens.offsets_of(index)
             if clean != text:
                 offsets = np.searchsorted(origins, offsets)
@@ -112,15 +117,19 @@ class TaughtTokenizer(Tokenizer):
                         (self._number(words[numbers[n]]), starts[n] - at, ends[n] - at)
                         for n in inside
                     ]
-        self._taught = len(self.words)
+        self._cached_words = len(self.words)
 
-    def was_taught(self, word: str) -> bool:
-        return self.words.get(word, self._taught) < self._taught
+    def words_and_offsets(self, text: str) -> tuple[list[str], np.ndarray]:
+        tokens, index, words = self._texts.get(text) or (self([text]), 0, self.spellings)
+        return [words[n] for n in tokens.words_of(index).tolist()], tokens.offsets_of(index).copy()
+
+    def _is_cached(self, word: str) -> bool:
+        return self.words.get(word, self._cached_words) < self._cached_words
 
     def _split(self, chunk: str) -> list[tuple[int, int, int]]:
         """A chunk that is one word, with or without a question mark, needs no rules."""
-        word = chunk if self.was_taught(chunk) else chunk.removesuffix("?")
-        if self.was_taught(word) or len(word) <= 1 or (word.isascii() and word.isalpha()):
+        word = chunk if self._is_cached(chunk) else chunk.removesuffix("?")
+        if self._is_cached(word) or len(word) <= 1 or (word.isascii() and word.isalpha()):
             parts = [(word, 0, len(word)), ("?", len(word), len(chunk))]
             return [(self._number(text), start, end) for text, start, end in parts if end > start]
         return super()._split(chunk)
