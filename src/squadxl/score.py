@@ -8,7 +8,7 @@ from squadxl.data.readers.predictions import predictions_by_id, read_probabiliti
 from squadxl.data.readers.reading import read_and_report
 from squadxl.errors import plain_errors
 from squadxl.options import add_columns_option, add_language_option, chosen_language
-from squadxl.scoring.official import official_best_scores, official_scores
+from squadxl.scoring.metrics import official_best_scores, official_scores
 
 
 def main(arguments: list[str] | None = None) -> None:

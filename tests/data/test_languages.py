@@ -16,7 +16,7 @@ from squadxl.data.readers.reading import read_dataset
 from squadxl.data.text import languages
 from squadxl.data.text.cleaning import clean_text
 from squadxl.data.text.tokens import Tokenizer
-from squadxl.scoring.official import overlap
+from squadxl.scoring.metrics import overlap
 
 MILL = "山田は1854年に水車を建てた。佐藤はそれを1901年に売った。"
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from squadxl.data.examples import Gold
 from squadxl.data.readers.reading import read_dataset
 from squadxl.data.text.tokens import CachedTokenizer, Tokenizer
-from squadxl.scoring.official import overlap
+from squadxl.scoring.metrics import overlap
 
 CLEAN = "Mrs. Lind didn't fix the office floor (in 1854).[3]"
 INVISIBLE = "\xad\u200b\u200c\u200d\u200e\u202a\u2060\u2066\ufeff\x02"

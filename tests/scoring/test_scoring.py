@@ -9,7 +9,7 @@ from support.building import labels_of
 from support.running import output_of, refusal
 
 from squadxl import SpanLogits, score
-from squadxl.scoring.official import (
+from squadxl.scoring.metrics import (
     best_threshold_scores,
     official_best_scores,
     official_scores,

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from squadxl.data.readers.columns import mapping_advice
 from squadxl.data.text.languages import UNSPACED_CHARACTER
 from squadxl.errors import SquadxlError, first_few
 
@@ -16,19 +15,41 @@ _LEAST_ANSWERS_TO_JUDGE = 3
 
 
 class Gold(NamedTuple):
+    """A labelled answer.
+
+    Args:
+        text: The answer, which is `context[start : start + len(text)]`.
+        start: Its first character in the context, or None where the text is not there.
+    """
+
     text: str
-    start: int | None  # in characters of the context as given; None where the text is not there
+    start: int | None
 
 
 class Example(NamedTuple):
+    """One question on one context. Change it with `_replace`.
+
+    Args:
+        id: Unique within its file.
+        question: The question's text.
+        context: The passage, exactly as given.
+        answers: The gold answers. `()` is unanswerable, and None is unlabelled.
+        title: Of the article that the context is from.
+
+    Example:
+        >>> Example("q1", "Who won?", "So Ada won.", (Gold("Ada", 3),)).golds
+        ['Ada']
+    """
+
     id: str
     question: str
     context: str
-    answers: tuple[Gold, ...] | None = None  # () is unanswerable; None is unlabelled
+    answers: tuple[Gold, ...] | None = None
     title: str = ""
 
     @property
     def golds(self) -> list[str]:
+        """The texts of the answers."""
         return [answer.text for answer in self.answers or ()]
 
 
@@ -98,6 +119,10 @@ def is_whole_words(gold: Gold, context: str) -> bool:
         return False
     edges = (context[at - 1 : at + 1] for at in (gold.start, gold.start + len(gold.text)) if at)
     return not any(len(e) == 2 and e.isalnum() and not UNSPACED_CHARACTER.search(e) for e in edges)
+
+
+def mapping_advice(field: str) -> str:
+    return f"name it with --columns {field}=NAME (in training, +data.columns.{field}=NAME)"
 
 
 def summarise_problems(path: Path, problems: list[Problem]) -> str:

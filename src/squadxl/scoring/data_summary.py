@@ -9,7 +9,7 @@ import numpy as np
 from squadxl.data.corpus import NO_LABEL, Corpus, covering_slots
 from squadxl.data.examples import Dataset, Example
 from squadxl.data.lengths import long_answers
-from squadxl.scoring.official import overlap, percent
+from squadxl.scoring.metrics import overlap, percent
 
 
 def survey(

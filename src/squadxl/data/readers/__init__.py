@@ -1,1 +1,1 @@
-"""From a file, in any layout, to examples. `reading.py` picks the layout's module."""
+"""From a file to examples: `formats/` parses it, and the other modules check and repair it."""

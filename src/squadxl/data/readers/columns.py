@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from squadxl.data.examples import mapping_advice
 from squadxl.errors import SquadxlError, first_few, quote
 
 # The usual name of each field comes first.
@@ -37,10 +38,6 @@ Ranked = dict[str, tuple[int, Any]]  # each field's value, after the rank of its
 def simplify(name: str) -> str:
     """A name without its case, spacing and punctuation."""
     return re.sub(r"[\W_]", "", name).lower() or name
-
-
-def mapping_advice(field: str) -> str:
-    return f"name it with --columns {field}=NAME (in training, +data.columns.{field}=NAME)"
 
 
 class Columns:

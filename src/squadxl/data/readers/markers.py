@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from squadxl.data.readers.columns import simplify
-from squadxl.data.readers.records import Claim, Record
+from squadxl.data.readers.records import RawAnswer, Record
 from squadxl.data.text.sentences import ends_with_sentence
 
 # As QuAC, SubjQA and converters of other data sets write them.
@@ -26,18 +26,18 @@ def appended_word(contexts: Collection[str]) -> str | None:
     return word if 2 * apart > len(texts) else None
 
 
-def find_markers(record: Record, appended: str | None) -> list[Claim]:
+def find_markers(record: Record, appended: str | None) -> list[RawAnswer]:
     return [each for each in record.answers or () if _is_marker(each, record.context, appended)]
 
 
-def _is_marker(claim: Claim, context: str, appended: str | None) -> bool:
-    text = claim.text.strip()
+def _is_marker(answer: RawAnswer, context: str, appended: str | None) -> bool:
+    text = answer.text.strip()
     if text == appended:
         # The word may be a real answer where it stands earlier in the context.
-        at, body = claim.start, context.rstrip().removesuffix(text)
+        at, body = answer.start, context.rstrip().removesuffix(text)
         return not (isinstance(at, int) and 0 <= at < len(body) and body.startswith(text, at))
     if text in MISSING:
-        if isinstance(claim.start, int) and context.startswith(text, claim.start):
+        if isinstance(answer.start, int) and context.startswith(text, answer.start):
             return False
         return not re.search(rf"(?<!\w){text}(?!\w)", context, re.IGNORECASE)
     if len(text) > 20 or simplify(text) not in _MARKERS:

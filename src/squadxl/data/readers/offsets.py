@@ -50,7 +50,6 @@ class Locator:
 
     def __init__(self, context: str) -> None:
         self.context = context
-        self._counts: dict[str, Sequence[int]] | None = None
 
     def __call__(self, text: str, claimed: object, end: int | None = None) -> Located:
         start = _as_offset(claimed)
@@ -96,14 +95,15 @@ class Locator:
         return Located(gold, repair or "other invisible characters or ligatures")
 
     def _recount(self, text: str, start: int) -> Iterator[tuple[str, int]]:
-        if self._counts is None:
-            self._counts = dict(self._count_in_other_ways())
         for how, counts in self._counts.items():
             place = bisect_left(counts, start)
             if start in counts[place : place + 1] and self.context.startswith(text, place):
                 yield how, place
 
-    def _count_in_other_ways(self) -> Iterator[tuple[str, Sequence[int]]]:
+    @cached_property
+    def _counts(self) -> dict[str, Sequence[int]]:
+        """Each character's offset, in each way that other tools count."""
+        counts: dict[str, Sequence[int]] = {}
         units: dict[str, Callable[[str], int]] = {"": len}
         units |= {} if self.context.isascii() else _UNITS
         line_ends = _LINE_ENDS if "\n" in self.context else {"": {}}
@@ -112,12 +112,11 @@ class Locator:
             for unit, width in units.items():
                 if how := " and ".join(filter(None, (unit, ends))):
                     widths = {char: width(char) for char in alphabet} | special
-                    yield (
-                        how,
-                        array("q", accumulate(map(widths.__getitem__, self.context), initial=0)),
-                    )
+                    offsets = accumulate(map(widths.__getitem__, self.context), initial=0)
+                    counts[how] = array("q", offsets)
         if indent := len(self.context) - len(self.context.lstrip()):
-            yield "the trimmed context", range(-indent, len(self.context) - indent)
+            counts["the trimmed context"] = range(-indent, len(self.context) - indent)
+        return counts
 
     def _nearest(self, pattern: str, start: int | None) -> re.Match[str] | None:
         """Whole words are preferred, so that "art" is not found inside "party"."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from squadxl.data.readers.columns import simplify
 from squadxl.data.readers.decoding import read_text
-from squadxl.data.readers.delimited import find_header, read_rows
-from squadxl.data.readers.json_values import is_json, json_values
+from squadxl.data.readers.formats.csv import find_header, read_rows
+from squadxl.data.readers.formats.json import is_json, json_values
 from squadxl.data.readers.reading import naming_file, refuse_non_data
 from squadxl.data.readers.records import Malformed, as_text
 from squadxl.data.writers import unescape_cell
@@ -109,11 +109,11 @@ def _read(text: str, names: Sequence[str], wanted: set[str]) -> dict[str, Any]:
 
 
 def _table_rows(text: str, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    def merit(cells: list[str]) -> int:
+    def score(cells: list[str]) -> int:
         found = set(map(simplify, cells))
         return sum(not found.isdisjoint(map(simplify, each)) for each in (_IDS, names))
 
-    header = find_header(text, merit)
+    header = find_header(text, score)
     if header is None:
         raise Malformed("line 1", f"this is not JSON or a table. It begins {quote(text[:50])}.")
     heading, *body = read_rows(text, header, len(header.names))
@@ -121,12 +121,7 @@ def _table_rows(text: str, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
         _pick(dict.fromkeys(heading.cells), each, heading.place)
     width = len(heading.cells)
     for row in body:
-        if len(row.cells) < width or any(cell.strip() for cell in row.cells[width:]):
-            raise Malformed(
-                row.place,
-                f"this row has {len(row.cells)} cells and the header has {width}. Put quotes round "
-                f"any cell that holds {quote(header.delimiter)}, and keep empty cells.",
-            )
+        row.check_width(width, width, header.delimiter)
         if row.cells != heading.cells:
             yield row.place, dict(zip(heading.cells, row.cells, strict=False))
 

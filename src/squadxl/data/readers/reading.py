@@ -11,18 +11,18 @@ from squadxl.data.examples import (
     Gold,
     Problem,
     is_whole_words,
+    mapping_advice,
     summarise_problems,
 )
-from squadxl.data.readers import arrow
-from squadxl.data.readers.columns import Columns, mapping_advice
+from squadxl.data.readers.columns import Columns
 from squadxl.data.readers.decoding import content_digest, decode, read_shards
-from squadxl.data.readers.json_values import is_json, json_values
+from squadxl.data.readers.formats import arrow
+from squadxl.data.readers.formats.csv import csv_records
+from squadxl.data.readers.formats.json import is_json, json_records
 from squadxl.data.readers.limits import check_lengths
 from squadxl.data.readers.markers import MISSING, appended_word, find_markers
 from squadxl.data.readers.offsets import Locator
-from squadxl.data.readers.records import Claim, Fault, Malformed, Record
-from squadxl.data.readers.tables import table_records
-from squadxl.data.readers.trees import tree_records
+from squadxl.data.readers.records import Fault, Malformed, RawAnswer, Record
 from squadxl.errors import SquadxlError, first_few, log, quote
 from squadxl.runtime.gc_pause import gc_paused
 
@@ -80,7 +80,7 @@ def refuse_non_data(text: str) -> None:
 def _read(path: Path, columns: Columns) -> Dataset:
     with naming_file(path), gc_paused():
         shards = read_shards(path)
-        examples, problems, markers = _examine(_records(shards, path, columns))
+        examples, problems, markers = _to_examples(_records(shards, path, columns))
     if not examples:
         raise SquadxlError(f"{path} holds no questions. Export it again.")
     found = f"the file has {first_few(columns.seen, 30)}"
@@ -89,20 +89,15 @@ def _read(path: Path, columns: Columns) -> Dataset:
 
 
 def _records(shards: list[bytes], path: Path, columns: Columns) -> Iterator[Record]:
+    """The format is told by the content, never by the file's name."""
     if path.is_dir() or shards[0].startswith(arrow.MAGICS):
-        yield from arrow.arrow_records(shards, columns)
-        return
+        return arrow.arrow_records(shards, columns)
     text = decode(shards[0], path)
     refuse_non_data(text)
-    if is_json(text):
-        for place, value in json_values(text):
-            whole_file = place == "line 1" and isinstance(value, dict) and "data" in value
-            yield from tree_records(value, "" if whole_file else place, columns)
-    else:
-        yield from table_records(text, columns)
+    return json_records(text, columns) if is_json(text) else csv_records(text, columns)
 
 
-def _examine(records: Iterable[Record]) -> tuple[list[Example], list[Problem], frozenset[str]]:
+def _to_examples(records: Iterable[Record]) -> tuple[list[Example], list[Problem], frozenset[str]]:
     contexts: dict[str, str] = {}  # flat rows repeat them; one copy serves
     records = [r._replace(context=contexts.setdefault(r.context, r.context)) for r in records]
     if len(contexts) > 1 and all(context.strip().isdecimal() for context in contexts):
@@ -134,9 +129,9 @@ def _examine(records: Iterable[Record]) -> tuple[list[Example], list[Problem], f
         except SquadxlError as error:
             raise Malformed(record.place, str(error)) from None
         if found := find_markers(record, appended):
-            markers.update(claim.text.strip() for claim in found)
+            markers.update(each.text.strip() for each in found)
             record = _without_markers(record, found)
-        is_marked = any(claim.text.strip() not in MISSING for claim in found)
+        is_marked = any(each.text.strip() not in MISSING for each in found)
         impossible[name] = is_marked or record.impossible
         locate = locate if locate.context is record.context else Locator(record.context)
         answers, faults = _answers(record, locate)
@@ -168,9 +163,9 @@ def _withheld(examples: list[Example], impossible: dict[str, bool | None]) -> se
     return set(impossible)
 
 
-def _without_markers(record: Record, markers: list[Claim]) -> Record:
+def _without_markers(record: Record, markers: list[RawAnswer]) -> Record:
     """As in QuAC, a question is unanswerable if half or more of its answers say so."""
-    others = [claim for claim in record.answers or () if claim not in markers]
+    others = [each for each in record.answers or () if each not in markers]
     answers = others if len(others) > len(markers) else []
     detail = "most of its answers are real, and stay" if answers else "it is unanswerable"
     fault = f"{quote(markers[0].text.strip())} taken as no answer", detail

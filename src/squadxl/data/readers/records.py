@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
-from squadxl.data.readers.columns import mapping_advice
+from squadxl.data.examples import mapping_advice
 from squadxl.errors import first_few, quote
 
 _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
@@ -25,7 +25,7 @@ class Malformed(Exception):
         super().__init__(f"{place}: {cause}")
 
 
-class Claim(NamedTuple):
+class RawAnswer(NamedTuple):
     """An answer, and where the file says that it is."""
 
     text: str
@@ -39,7 +39,7 @@ class Record(NamedTuple):
     title: str
     question: str
     context: str
-    answers: list[Claim] | None
+    answers: list[RawAnswer] | None
     impossible: bool | None  # None where the file does not say
     is_question: bool = True  # False for a table's row of totals or units
     faults: tuple[Fault, ...] = ()
@@ -53,12 +53,12 @@ def make_record(fields: Mapping[str, Any], place: str) -> Record:
     if context.strip().isdecimal():
         advice = f"if the passage is elsewhere, {mapping_advice('context')}"
         faults += (("the context is a number", f"{quote(context)}; {advice}"),)
-    answers: list[Claim] | None = [] if impossible else None
+    answers: list[RawAnswer] | None = [] if impossible else None
     given = fields.get("answers")
     unsubmitted = isinstance(given, list) and given and all(map(_is_unsubmitted, given))
     if "answers" in fields and not unsubmitted:
         listed = [given] if _is_lone_range(given, context) else given
-        answers = _claims(listed, fields.get("start"), context, place)
+        answers = _raw_answers(listed, fields.get("start"), context, place)
         if is_missing(given) and not impossible:
             faults += (("missing value taken as no answer", quote(given)),)
     return Record(
@@ -98,7 +98,7 @@ def _truth(value: object, place: str) -> bool | None:
     return _TRUTHS[word]
 
 
-def _claims(answers: object, start: object, context: str, place: str) -> list[Claim]:
+def _raw_answers(answers: object, start: object, context: str, place: str) -> list[RawAnswer]:
     """From one answer or a list of them: texts, character ranges, or objects that hold either."""
     if _is_unsubmitted(answers):
         return []
@@ -115,10 +115,10 @@ def _claims(answers: object, start: object, context: str, place: str) -> list[Cl
             )
         answers = text
     starts = start if isinstance(start, list) else [start]
-    claims = []
+    found = []
     for number, answer in enumerate(answers if isinstance(answers, list) else [answers]):
-        if isinstance(answer, Claim):
-            claims.append(answer)
+        if isinstance(answer, RawAnswer):
+            found.append(answer)
         elif _is_range(answer):
             first, end = answer[:2]
             if not 0 <= first < end <= len(context):
@@ -127,13 +127,15 @@ def _claims(answers: object, start: object, context: str, place: str) -> list[Cl
                     f"the answer {quote(answer)} is no range of its context's {len(context):,} "
                     "characters. Give the answer's text, or its start and one past its end.",
                 )
-            claims.append(Claim(context[first:end], first, end))
+            found.append(RawAnswer(context[first:end], first, end))
         elif isinstance(answer, dict | list):
-            claims += _claims(answer, None, context, place)
+            found += _raw_answers(answer, None, context, place)
         else:
             at = starts[number] if number < len(starts) else None
-            claims.append(Claim(as_text(answer, "answer", place), None if is_missing(at) else at))
-    return [claim for claim in claims if claim.text.strip()]
+            found.append(
+                RawAnswer(as_text(answer, "answer", place), None if is_missing(at) else at)
+            )
+    return [each for each in found if each.text.strip()]
 
 
 def _first(answer: dict[str, Any], keys: tuple[str, ...]) -> Any:

@@ -34,7 +34,7 @@ from squadxl.runs.folder import RunFolder
 from squadxl.runs.formats import damaged, read_json
 from squadxl.runs.origin import read_origin
 from squadxl.runs.recipe import recipe
-from squadxl.scoring.official import official_scores
+from squadxl.scoring.metrics import official_scores
 
 _EVALUATE_OPTIONS = ("threshold", "max_answer_tokens", "language")  # in metrics.json if given
 

@@ -1,12 +1,28 @@
-"""SQuAD 2.0's scores, under the official script's names. All are percentages."""
+"""Every metric. SQuAD 2.0's have the official script's names, and are percentages.
 
+Add one to `all_metrics`, and validation, `squadxl.evaluate` and metrics.json have it.
+"""
+
+import re
+import string
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple
 
-from squadxl.data.text.languages import ENGLISH
-from squadxl.scoring.normalisation import normalise
+from squadxl.data.text.cleaning import clean_text
+from squadxl.data.text.languages import ENGLISH, UNSPACED_CHARACTER, find_language
+
+_NO_ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = {
+    "ar": re.compile("\u0627\u0644"),  # wherever it stands in a word, as in MLQA's script
+    "de": re.compile(r"\b(?:ein|eine|einen|einem|eines|einer|der|die|das|den|dem|des)\b"),
+    "en": re.compile(r"\b(?:a|an|the)\b"),
+    "es": re.compile(r"\b(?:un|una|unos|unas|el|la|los|las)\b"),
+    "vi": re.compile(r"\b(?:của|là|cái|chiếc|những)\b"),
+}
 
 Golds = Sequence[str]  # empty for an unanswerable question
 
@@ -16,8 +32,28 @@ class Overlap(NamedTuple):
     f1: float
 
 
+def all_metrics(
+    answers: Sequence[str],
+    best_spans: Sequence[str],
+    no_answer_probabilities: Sequence[float],
+    nlls: Sequence[float],
+    golds: Sequence[Golds],
+    language: str,
+) -> dict[str, Any]:
+    """`best_spans` are the answers with abstaining off. A metric with nothing to score is None."""
+    pairs = zip(best_spans, golds, strict=True)
+    forced = [overlap(span, gold, language).f1 for span, gold in pairs if gold]
+    return {
+        **official_scores(answers, golds, language),
+        **best_threshold_scores(best_spans, no_answer_probabilities, golds, language),
+        "forced_f1": percent(forced) if forced else None,
+        "abstain_rate": percent([not answer for answer in answers]),
+        "nll": fmean(nlls) if nlls else None,
+    }
+
+
 def overlap(prediction: str, golds: Golds, language: str = ENGLISH) -> Overlap:
-    """Exact match and F1, from 0 to 1, against the kindest gold answer."""
+    """Exact match and F1, from 0 to 1, against the closest gold answer."""
     predicted = normalise(prediction, language)
     wanted = [words for words in (normalise(gold, language) for gold in golds) if words] or [[]]
     return Overlap(float(predicted in wanted), max(_f1(predicted, words) for words in wanted))
@@ -99,6 +135,19 @@ def official_best_scores(
         scores[f"best_{name}"] = 100 * best / len(golds)
         scores[f"best_{name}_thresh"] = threshold
     return scores
+
+
+def normalise(text: str, language: str = ENGLISH) -> list[str]:
+    """The words that count: by SQuAD's script for English, and by MLQA's for the rest."""
+    text, _ = clean_text(text.replace("\u200b", ""))
+    text = text.lower().translate(_NO_ASCII_PUNCTUATION)
+    if language != ENGLISH:
+        text = "".join(char for char in text if unicodedata.category(char)[0] != "P")
+    if language in _ARTICLES:
+        text = _ARTICLES[language].sub(" ", text)
+    if find_language(language).by_character:
+        text = UNSPACED_CHARACTER.sub(r" \g<0> ", text)
+    return text.split()
 
 
 def percent(values: Sequence[float]) -> float:

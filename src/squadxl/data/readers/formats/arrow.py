@@ -5,9 +5,9 @@ from typing import Any
 
 from squadxl.data.readers.columns import Columns
 from squadxl.data.readers.decoding import MEGABYTE
+from squadxl.data.readers.formats.json import EXTRA_KEYS, tree_records
 from squadxl.data.readers.limits import FILE_SIZE
 from squadxl.data.readers.records import Malformed, Record
-from squadxl.data.readers.trees import EXTRA_KEYS, tree_records
 from squadxl.errors import first_line
 
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = MAGICS = (b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")

@@ -1,18 +1,31 @@
-"""Layouts made of objects and lists: nested SQuAD, MRQA, Label Studio, and flat rows."""
+"""Questions in JSON and JSON Lines: nested SQuAD, MRQA, Label Studio, Prodigy and flat rows."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from squadxl.data.readers import label_studio
+import ujson
+
 from squadxl.data.readers.columns import Columns, Ranked, explain_missing, values_of
-from squadxl.data.readers.records import Claim, Malformed, Record, make_record
+from squadxl.data.readers.formats import label_studio
+from squadxl.data.readers.limits import NESTING
+from squadxl.data.readers.records import Malformed, RawAnswer, Record, make_record
 from squadxl.errors import first_few, quote
 
 _CHILDREN = ("data", "paragraphs", "qas")
 _VERDICTS = ("accept", "reject", "ignore")  # Prodigy keeps these under "answer"
 _VERDICT_KEYS = ("spans", "_task_hash")
 EXTRA_KEYS = (*_CHILDREN, *_VERDICT_KEYS, *label_studio.KEYS, "annotation_id")
+_NOT_SPACE = re.compile(r"[^\s\ufeff]")
+_START = re.compile(r"\s*(\{|\[\s*([\[{\]\"\d]|$))")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def json_records(text: str, columns: Columns) -> Iterator[Record]:
+    for place, value in json_values(text):
+        whole_file = place == "line 1" and isinstance(value, dict) and "data" in value
+        yield from tree_records(value, "" if whole_file else place, columns)
 
 
 def tree_records(
@@ -96,7 +109,7 @@ def _mrqa_answers(question: dict[str, Any]) -> list[Any]:
         texts.append(answer.get("text") if isinstance(answer, dict) else None)
         match answer:
             case {"text": str(text), "char_spans": [[int(first), int(last)], *_]}:
-                found.append(Claim(text, first, last + 1))
+                found.append(RawAnswer(text, first, last + 1))
             case {"text": text, "char_spans": [[start, _], *_]}:
                 found.append({"text": text, "answer_start": start})
             case _:
@@ -105,3 +118,57 @@ def _mrqa_answers(question: dict[str, Any]) -> list[Any]:
     return found + [
         text for text in (listed if isinstance(listed, list) else []) if text not in texts
     ]
+
+
+def is_json(text: str) -> bool:
+    """Whether it begins as JSON does. A table's title, such as [Draft], does not."""
+    return bool(_START.match(text))
+
+
+def json_values(text: str) -> Iterator[tuple[str, Any]]:
+    """Each top-level value with its place: one for JSON, many for JSON Lines."""
+    limit = NESTING.value
+    for place, value in _parse(text):
+        level = [value]
+        for _ in range(limit + 1):
+            level = [node for node in level if isinstance(node, dict | list)]
+            if not level:
+                break
+            level = [
+                c for node in level for c in (node.values() if isinstance(node, dict) else node)
+            ]
+        else:
+            raise Malformed(place, str(NESTING.refusal("its nesting")))
+        yield place, value
+
+
+def _parse(text: str) -> Iterator[tuple[str, Any]]:
+    try:
+        whole = ujson.loads(text)
+    except (ValueError, OverflowError):
+        # The standard parser is slower, but reads value after value and says where it fails.
+        yield from _parse_one_by_one(text)
+    else:
+        yield "line 1", whole
+
+
+def _parse_one_by_one(text: str) -> Iterator[tuple[str, Any]]:
+    line, counted, at = 1, 0, 0
+    while found := _NOT_SPACE.search(text, at):
+        at = found.start()
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, at = _DECODER.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            cut_off = error.msg.startswith("Unterminated") or error.pos >= len(text.rstrip())
+            cause = (
+                "the JSON is cut off. Fetch or export the file again."
+                if cut_off
+                else f"this is not valid JSON ({error.msg.removesuffix(' at')}). Correct it there."
+            )
+            raise Malformed(f"line {error.lineno}, column {error.colno}", cause) from None
+        except RecursionError:
+            raise Malformed(f"line {line}", str(NESTING.refusal("its nesting"))) from None
+        except ValueError:
+            raise Malformed(f"line {line}", "a number has too many digits.") from None
+        yield f"line {line}", value
