@@ -27,8 +27,8 @@ def full_stops(language: str) -> frozenset[str]:
 def split_sentences(words: list[str], language: str) -> list[range]:
     """Each sentence, as indices into `words`."""
     stops = full_stops(language)
-    ends = [n for n, word in enumerate(words, 1) if word in stops or n == len(words)]
-    return [range(first, end) for first, end in pairwise([0, *ends])]
+    ends = [n for n, word in enumerate(words, 1) if word in stops]
+    return [range(first, end) for first, end in pairwise([0, *ends, len(words)]) if end > first]
 
 
 def ends_with_sentence(text: str) -> bool:

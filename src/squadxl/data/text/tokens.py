@@ -58,18 +58,20 @@ class Tokenizer:
         self._chunks: dict[str, list[tuple[int, int, int]]] = {}
 
     def __call__(self, texts: Iterable[str]) -> Tokens:
-        flat, bounds = array("i"), [0]
+        numbers, bounds = array("i"), [0]
         for text in texts:
             clean, origins = clean_text(text)
+            flat: list[int] = []  # word, start and end of each token
             for match in self._pattern.finditer(clean):
-                chunk, at = match.group(), match.start()
+                chunk, at = match[0], match.start()
                 for word, start, end in self._chunks.get(chunk) or self._split(chunk):
-                    flat.extend((word, at + start, at + end))
+                    flat += word, at + start, at + end
             if clean != text:
-                for n in range(3 * bounds[-1], len(flat), 3):
-                    flat[n + 1], flat[n + 2] = origins[flat[n + 1]], origins[flat[n + 2] - 1] + 1
-            bounds.append(len(flat) // 3)
-        table = np.frombuffer(flat, dtype=np.int32).reshape(-1, 3)
+                flat[1::3] = [origins[start] for start in flat[1::3]]
+                flat[2::3] = [origins[end - 1] + 1 for end in flat[2::3]]
+            numbers.fromlist(flat)
+            bounds.append(len(numbers) // 3)
+        table = np.frombuffer(numbers, dtype=np.int32).reshape(-1, 3)
         return Tokens(table[:, 0].copy(), table[:, 1:].copy(), np.array(bounds))
 
     def _split(self, chunk: str) -> list[tuple[int, int, int]]:
