@@ -25,9 +25,13 @@ _SIMILAR_LENGTHS = 0.05  # of the unlabelled paragraphs
 class Cloze:
     """Takes a name, number, date or noun phrase out of a sentence, and asks for it with the rest.
 
-    The question word is that of a real question with a similar answer. Of the sentence's words,
-    `drop` is left out and `replace` becomes a neighbour in the vectors. `insert` is the mean count
-    of words from elsewhere, and `shuffle` how many places a word may move.
+    The question word is that of a real question with a similar answer.
+
+    Args:
+        drop: The share of the sentence's words that are left out.
+        replace: The share of its lower-case content words that become a neighbour in the vectors.
+        insert: The mean count of words that are added from elsewhere.
+        shuffle: How many places a word may move.
     """
 
     english_only = True
@@ -47,7 +51,9 @@ class Cloze:
 
     def __call__(self, example: Example, rng: Random) -> Example | None:
         if rng.random() < self.unlabelled_share:
-            example = example._replace(context=self._of_like_length(example.context, rng), title="")
+            example = example._replace(
+                context=self._of_similar_length(example.context, rng), title=""
+            )
         passage = self.parse.cached(example.context)
         if not passage.phrases:
             return None
@@ -60,11 +66,11 @@ class Cloze:
                 return example._replace(question=as_question(question), answers=(gold,))
         return None
 
-    def _of_like_length(self, context: str, rng: Random) -> str:
+    def _of_similar_length(self, context: str, rng: Random) -> str:
         """A batch's contexts are of one length, so that it has little padding."""
         place = bisect(self.unlabelled, len(context), key=len)
-        reach = int(_SIMILAR_LENGTHS * len(self.unlabelled)) + 2
-        return rng.choice(self.unlabelled[max(place - reach, 0) : place + reach])
+        radius = int(_SIMILAR_LENGTHS * len(self.unlabelled)) + 2
+        return rng.choice(self.unlabelled[max(place - radius, 0) : place + radius])
 
     def _ask(self, answer: Phrase, passage: Passage, rng: Random) -> list[str] | None:
         words, sentence = passage.tokens.words, passage.sentence_of(answer.first)
@@ -88,7 +94,7 @@ class Cloze:
         given_away = {word.lower() for word in passage.words_of(answer) if is_content(word)}
         names = [p for p in passage.phrases if p.kind == "name" and p.stop <= sentence.start]
         subject = passage.words_of(rng.choice(names)) if names else []
-        left, right = (self._garble(side, subject, given_away, rng) for side in (left, right))
+        left, right = (self._add_noise(side, subject, given_away, rng) for side in (left, right))
         if sum(map(is_content, left + right)) < _LEAST_CLUES:
             return None
         for word in self._extra_words(passage, rng):
@@ -103,10 +109,10 @@ class Cloze:
             head = words[-1].lower()  # as in "which river"
             if is_content(head) and self.source.counts[head]:
                 return [rng.choice(("what", "which")), head]
-        asked = self.real.like(words, answer.kind, rng)
+        asked = self.real.similar_to(words, answer.kind, rng)
         return [*asked.wh_phrase] if asked else rng.choice(_WH_PHRASES[answer.kind]).split()
 
-    def _garble(
+    def _add_noise(
         self, words: list[str], subject: list[str], given_away: set[str], rng: Random
     ) -> list[str]:
         kept = []
@@ -120,7 +126,8 @@ class Cloze:
                 kept += subject  # a question stands alone, so it names what a pronoun means
                 subject = []
             elif lower in english.STOP_WORDS:
-                kept += [lower] * (chance > 1.3 * self.drop)
+                if chance > 1.3 * self.drop:
+                    kept.append(lower)
             elif chance > self.drop * (1 if word.islower() else 0.6):
                 replaced = word.islower() and rng.random() < self.replace
                 near = self.source.neighbours(word) if replaced else ()
@@ -151,9 +158,11 @@ def _widen(phrase: Phrase, passage: Passage, rng: Random) -> Phrase:
         if not gap:
             chance = 0.3
         elif gap[0] in ("and", "or", ","):
-            chance = 0.5 * (following.kind == kind)
+            chance = 0.5 if following.kind == kind else 0
+        elif kind == "common" and gap[0] in _LINKS:
+            chance = 0.5 if gap[0] == "of" else 0.2
         else:
-            chance = (kind == "common" and gap[0] in _LINKS) * (0.5 if gap[0] == "of" else 0.2)
+            chance = 0
         if rng.random() >= chance:
             break
         stop = following.stop

@@ -17,8 +17,11 @@ _LONGEST_ANSWER, _TRIES = 4, 8
 class Distractor:
     """Restates the question about something else, with another question's answer, in the context.
 
-    Each name, number and word with an opposite is changed at the rate `change`, and one at least.
-    A question with none of these has a noun changed. The sentence goes between any two others.
+    The new sentence goes between any two others.
+
+    Args:
+        change: The chance that each name, number and word with an opposite is changed. One always
+            is, and a question with none of these has a noun changed.
     """
 
     english_only = True
@@ -120,7 +123,9 @@ def _state(words: list[str], wh_phrase: range, answer: list[str], rng: Random) -
     verb = next((n for n, word in enumerate(after[:4]) if word in english.AUXILIARIES), None)
     fronted = all(word.lower() in english.PREPOSITIONS for word in before)
     if fronted and verb is not None and _has_subject(after[verb + 1 :], after[verb], rng):
-        link = [word.lower() for word in before] or ["in"] * (wh in ("when", "where"))
+        link = [word.lower() for word in before]
+        if not link and wh in ("when", "where"):
+            link = ["in"]
         clause = after[verb + 1 :]
         if after[verb] not in english.DO:
             ends = (

@@ -15,10 +15,16 @@ _DECISIVE = english.QUESTION_WORDS | english.NEGATIONS | english.ANTONYMS.keys()
 
 
 class EDA:
-    """Each word is deleted, swapped with the next or replaced, at these rates.
+    """Deletes, swaps and replaces words at random.
 
     What decides the label stays: answers, names, numbers and punctuation, and in English also
     question words, negations and words with a known opposite.
+
+    Args:
+        delete: Each word's chance of being deleted.
+        swap: Its chance of changing places with the next word.
+        replace: Its chance of becoming a neighbour in the vectors. The three add up to at most 1.
+        side: Which of the texts is changed.
     """
 
     @checked

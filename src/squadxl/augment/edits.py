@@ -6,9 +6,19 @@ from squadxl.data.examples import Example, Gold
 
 
 def edit_context(example: Example, edits: Iterable[tuple[int, int, str]]) -> Example:
-    """Replace `context[start:end]` by `text` for each (start, end, text), and move the answers.
+    """Replace parts of an example's context, and move its answers along.
 
-    Edits may not overlap each other or an answer. One with start == end is an insertion.
+    Args:
+        example: It is left as it is, and a new one returned.
+        edits: Each (start, end, text) replaces `context[start:end]`; start == end inserts.
+
+    Raises:
+        ValueError: If edits overlap each other or an answer, or leave the context.
+
+    Example:
+        >>> example = Example("q1", "Who won?", "Ada won.", (Gold("Ada", 0),))
+        >>> edit_context(example, [(0, 0, "So ")]).answers
+        (Gold(text='Ada', start=3),)
     """
     edits, pieces, done = sorted(edits), [], 0
     for start, end, text in edits:

@@ -27,7 +27,9 @@ class Stage:
 
     def chance(self, progress: float) -> float:
         left = 1 - progress / self.until
-        return self.share * max(left, 0) if self.schedule == "fade" else self.share * (left > 0)
+        if left <= 0:
+            return 0.0
+        return self.share * left if self.schedule == "fade" else self.share
 
 
 class Pipeline:
@@ -54,17 +56,14 @@ class Pipeline:
             if rng.random() < stage.chance(progress):
                 made = stage.augmentation(example, rng)
                 if made is not None and made != example:
-                    example = _checked(made, example, stage.name)
+                    if fault := _fault(made):
+                        raise SquadxlError(
+                            f"augment.{stage.name}, given question {quote(example.id)}, "
+                            f"returned {fault}"
+                        )
+                    example = made._replace(answers=tuple(made.answers or ()))
                     acted.append(stage.name)
         return example, acted
-
-
-def _checked(made: object, given: Example, name: str) -> Example:
-    fault = _fault(made)
-    if fault:
-        raise SquadxlError(f"augment.{name}, given question {quote(given.id)}, returned {fault}")
-    assert isinstance(made, Example)
-    return made._replace(answers=tuple(made.answers or ()))
 
 
 def _fault(made: object) -> str | None:

@@ -14,7 +14,7 @@ from squadxl.augment.source import Source
 _MOST_QUESTIONS, _NEAREST, _CACHED_ANSWERS = 6000, 8, 100_000
 
 
-class Asked(NamedTuple):
+class RealQuestion(NamedTuple):
     wh_phrase: list[str]
     answer: list[str]
 
@@ -27,10 +27,12 @@ def find_wh_phrase(words: list[str]) -> range | None:
         return None
     wh, noun, after = lower[first : first + 3]
     if wh == "how":
-        return range(first, first + 1 + (noun.isalpha() and noun not in english.AUXILIARIES))
-    # A word before an article is a verb, as in "what caused the".
-    is_noun = is_content(noun) and not noun.endswith("ed") and after not in english.ARTICLES
-    return range(first, first + 1 + (wh in ("what", "which") and is_noun))
+        two_words = noun.isalpha() and noun not in english.AUXILIARIES
+    else:
+        # A word before an article is a verb, as in "what caused the".
+        is_noun = is_content(noun) and not noun.endswith("ed") and after not in english.ARTICLES
+        two_words = wh in ("what", "which") and is_noun
+    return range(first, first + (2 if two_words else 1))
 
 
 def capitalised(words: list[str]) -> list[str]:
@@ -46,7 +48,7 @@ def as_question(words: list[str]) -> str:
 class RealQuestions:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.by_kind: dict[Kind, list[Asked]] = defaultdict(list)
+        self.by_kind: dict[Kind, list[RealQuestion]] = defaultdict(list)
         self.fillers: list[str] = []  # words that a question has and its context lacks
         answerable = [example for example in source.examples if example.answers]
         for example in answerable[:: len(answerable) // _MOST_QUESTIONS + 1]:
@@ -54,7 +56,7 @@ class RealQuestions:
             if (place := find_wh_phrase(question)) is None or not answer:
                 continue
             wh_phrase = [question[place.start].lower(), *question[place.start + 1 : place.stop]]
-            self.by_kind[kind_of(answer)].append(Asked(wh_phrase, answer))
+            self.by_kind[kind_of(answer)].append(RealQuestion(wh_phrase, answer))
             context, rest = example.context.lower(), question[place.stop :]
             self.fillers += [w for w in rest if w.islower() and is_content(w) and w not in context]
         self._tables = {
@@ -63,11 +65,11 @@ class RealQuestions:
         }
         self._nearest = lru_cache(_CACHED_ANSWERS)(self._find_nearest)
 
-    def like(self, answer: list[str], kind: Kind, rng: Random) -> Asked | None:
+    def similar_to(self, answer: list[str], kind: Kind, rng: Random) -> RealQuestion | None:
         """One of the real questions whose answers are most like this one."""
         return rng.choice(self._nearest(tuple(answer), kind)) if kind in self._tables else None
 
-    def _find_nearest(self, answer: tuple[str, ...], kind: Kind) -> list[Asked]:
+    def _find_nearest(self, answer: tuple[str, ...], kind: Kind) -> list[RealQuestion]:
         products = self._tables[kind] @ self._vector(list(answer))
         scores = products.astype(np.int64) * len(products) + np.arange(len(products))  # no ties
         best = np.sort(np.partition(scores, -min(_NEAREST, len(scores)))[-_NEAREST:])

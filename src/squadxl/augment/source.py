@@ -66,9 +66,9 @@ class Source:
         """A key for each word, equal for words with the same Snowball stem.
 
         Args:
-            words: In any case. One that the training file lacks matches only its own spelling.
+            words: One that the training file lacks matches only itself.
         """
-        return [self._stems.get(word, word) for word in map(str.lower, words)]
+        return list(map(self._stems.get, words, words))
 
     def answer_words(self, example: Example) -> list[str]:
         """The context's tokens that cover the first answer.

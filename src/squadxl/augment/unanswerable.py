@@ -15,10 +15,15 @@ Change = tuple[int, int, str]  # these words of the question become this text
 
 
 class Unanswerable:
-    """Makes one change to an answerable question. The arguments weigh those that are possible.
+    """Makes one change to an answerable question, drawn by weight from those that are possible.
 
-    `swap` exchanges a name, number or date for another from the paragraph, and `swap_common` a
-    noun phrase. `negate` adds or removes "not", and `antonym` turns a word into its opposite.
+    If the possible ones weigh less than 1 in all, that sum is the chance of any change.
+
+    Args:
+        swap: The weight of exchanging a name, number or date for another from the paragraph.
+        swap_common: The same for a noun phrase.
+        negate: The weight of adding or removing "not" or "never".
+        antonym: The weight of turning a word into its opposite.
     """
 
     english_only = True
@@ -53,7 +58,7 @@ class Unanswerable:
             _negations(question.tokens.words),
             _antonyms(question.tokens.words, evidence),
         )
-        weights = [weight * bool(some) for weight, some in zip(self.weights, options, strict=True)]
+        weights = [w if some else 0 for w, some in zip(self.weights, options, strict=True)]
         # Nearly any question can be negated. A weight under 1 keeps that from becoming the rule.
         if rng.random() >= sum(weights):
             return None

@@ -15,42 +15,47 @@ _MOST_PARAGRAPHS = 1000
 
 
 class Verbs:
-    """By the neighbouring words where they tell, and otherwise by the word's vector.
+    """By the neighbouring words where they decide it, and otherwise by the word's vector.
 
-    The source's words whose neighbours tell give a mean vector for verbs and one for the rest.
+    That is a nearest-centroid classifier, fitted to the source's words that neighbours decide.
     """
 
     def __init__(self, source: Source) -> None:
         self.source = source
         contexts = list(dict.fromkeys(example.context for example in source.examples))
-        told: dict[bool, list[str]] = {True: [], False: []}
+        labelled: dict[bool, list[str]] = {True: [], False: []}
         for context in contexts[:: len(contexts) // _MOST_PARAGRAPHS + 1]:
             words = source.tokenize(context).words
             for index, word in enumerate(words):
-                if _is_open(word) and (is_verb := _told(words, index)) is not None:
-                    told[is_verb].append(word)
+                if (
+                    _is_open_class(word)
+                    and (is_verb := _verb_by_neighbours(words, index)) is not None
+                ):
+                    labelled[is_verb].append(word)
         self.direction, self.threshold = None, 0.0
-        if all(told.values()):
-            verbs, others = (source.vectors(told[k]).astype(float).mean(0) for k in (True, False))
+        if all(labelled.values()):
+            verbs, others = (
+                source.vectors(labelled[k]).astype(float).mean(0) for k in (True, False)
+            )
             self.direction = (8 * (verbs - others)).round()  # whole numbers, for exact products
             self.threshold = float((self.direction * (verbs + others)).sum() / 2)
-        self._looks_like_verb = cache(self._judge)
+        self._looks_like_verb = cache(self._verb_by_vector)
 
     def is_verb(self, words: list[str], index: int) -> bool:
-        told = _told(words, index)
-        return self._looks_like_verb(words[index].lower()) if told is None else told
+        decided = _verb_by_neighbours(words, index)
+        return self._looks_like_verb(words[index].lower()) if decided is None else decided
 
-    def _judge(self, word: str) -> bool:
+    def _verb_by_vector(self, word: str) -> bool:
         if _ENDING.search(word) or self.direction is None:
             return bool(_ENDING.search(word))
         return bool(self.source.vectors([word])[0] @ self.direction > self.threshold)
 
 
-def _is_open(word: str) -> bool:
+def _is_open_class(word: str) -> bool:
     return word.isalpha() and word.islower() and word not in english.STOP_WORDS
 
 
-def _told(words: list[str], index: int) -> bool | None:
+def _verb_by_neighbours(words: list[str], index: int) -> bool | None:
     before = words[index - 1].lower() if index else ""
     after = words[index + 1] if index + 1 < len(words) else ""
     if before in _BEFORE_VERB or after in english.ARTICLES:

@@ -61,7 +61,8 @@ def _fetch_with_retries(remote: Remote, path: Path, hint: str) -> Path:
                 return part.replace(path)
         except _Failed as failure:
             size = _size(part)
-            failures += size <= furthest
+            if size <= furthest:
+                failures += 1
             furthest = max(size, furthest)
             if not size:
                 part.unlink(missing_ok=True)
@@ -86,8 +87,8 @@ def _fetch(remote: Remote, part: Path) -> None:
             if response.ok:
                 _receive(response, part, have if status == HTTPStatus.PARTIAL_CONTENT else 0)
             elif not (have and status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE):
-                passing = status >= 500 or status in (408, 429)
-                raise _Failed(f"the server answered {status}", worth_retrying=passing)
+                transient = status >= 500 or status in (408, 429)
+                raise _Failed(f"the server answered {status}", worth_retrying=transient)
     except requests.ConnectTimeout as error:
         # A host has several addresses, and each has had its wait already.
         raise _Failed("there is no connection", worth_retrying=False) from error

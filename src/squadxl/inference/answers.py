@@ -10,7 +10,14 @@ PLAIN_THRESHOLD = 0.5  # abstain where the null is likelier than the best span
 
 @dataclass(frozen=True)
 class Span:
-    """`text` is `context[start:end]`. `probability` is that of its start times that of its end."""
+    """A candidate answer.
+
+    Attributes:
+        text: `context[start:end]`.
+        start: Its first character in the context as given.
+        end: One past its last character.
+        probability: P(start) * P(end).
+    """
 
     text: str
     start: int
@@ -20,11 +27,15 @@ class Span:
 
 @dataclass(frozen=True)
 class Answer:
-    """The best span, or `text == ""` with no offsets where the reader abstains.
+    """The best span, or the reader's abstention.
 
-    `probability` is that of what was chosen. `no_answer_probability` weighs the null against the
-    best span alone, so the plain rule abstains where it is over 0.5. `n_best` holds the best spans
-    even when the reader abstains.
+    Attributes:
+        text: `context[start:end]`, or "" where the reader abstains.
+        start: Its first character in the context as given; None where the reader abstains.
+        end: One past its last character; None likewise.
+        probability: P(start) * P(end) of what was chosen: the span, or the null.
+        no_answer_probability: P(null) / (P(null) + P(best span)), which the threshold applies to.
+        n_best: The best spans, best first, even where the reader abstains.
     """
 
     text: str

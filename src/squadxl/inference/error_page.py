@@ -10,7 +10,7 @@ from squadxl.data.examples import Example, Gold
 from squadxl.files.atomic import write_text
 from squadxl.inference.answers import Answer
 from squadxl.inference.evaluation import Evaluation
-from squadxl.inference.pages import render
+from squadxl.inference.pages import TEMPLATES
 
 KINDS = {
     "wrong abstention": "there is an answer, and the model gave none",
@@ -30,8 +30,7 @@ def write_error_page(path: Path, title: str, evaluation: Evaluation, corpus: Cor
     questions = [_question(index, evaluation, corpus) for index in range(len(corpus))]
     data = {"kinds": KINDS, "contexts": contexts, "questions": questions}
     scores = {"EM": "exact", "F1": "f1", "forced F1": "forced_f1", "AvNA": "AvNA"}
-    page = render(
-        "errors.html",
+    page = TEMPLATES.get_template("errors.html").render(
         title=title,
         language=evaluation.language,
         scores={label: evaluation.metrics[key] for label, key in scores.items()},

@@ -10,7 +10,7 @@ import numpy as np
 
 from squadxl.errors import SquadxlError
 from squadxl.inference.answers import Answer, Prediction
-from squadxl.inference.pages import render
+from squadxl.inference.pages import TEMPLATES
 from squadxl.inference.predictor import Predictor, TrainedModel, plan_windows
 from squadxl.layers.attention_maps import record_attention
 
@@ -21,10 +21,15 @@ _MOST_DRAWN = 48
 
 @dataclass(frozen=True, eq=False)
 class AttentionMap:
-    """One layer on one segment. `weights[head, i, j]` is what `queries[i]` gives to `keys[j]`.
+    """One layer's attention on one segment.
 
-    `queries` and `keys` are indices into `Explanation.tokens`. The first `memory` keys are the
-    segment's memory.
+    Attributes:
+        layer: The module's name.
+        segment: The segment's number, from 0.
+        queries: [queries]: indices into `Explanation.tokens`.
+        keys: [keys]: the same.
+        memory: How many of the keys, from the first, are the segment's memory.
+        weights: [heads, queries, keys]. Each row sums to one.
     """
 
     layer: str
@@ -37,10 +42,18 @@ class AttentionMap:
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """`tokens` is the null slot, the question and then the context; arrays are in that order.
+    """An answer, with the probabilities and attention behind it. A notebook draws it.
 
-    `offsets` are in characters of the question or of the context. No answer starts or ends in
-    the question, so its probabilities are zero.
+    Attributes:
+        question: As given.
+        context: As given.
+        answer: What `Reader.answer` gives.
+        tokens: "<null>", the question's tokens, and then the context's.
+        offsets: [tokens, 2]: each token's characters in the question or in the context.
+        context_start: The index in `tokens` of the context's first token.
+        start_probabilities: [tokens]. Zero in the question, where no answer lies.
+        end_probabilities: [tokens]. The same.
+        attention: A map for each layer and segment, in the order in which the layers ran.
     """
 
     question: str
@@ -48,7 +61,7 @@ class Explanation:
     answer: Answer
     tokens: tuple[str, ...] = field(repr=False)
     offsets: np.ndarray = field(repr=False)
-    context_start: int  # the index of the context's first token
+    context_start: int
     start_probabilities: np.ndarray = field(repr=False)
     end_probabilities: np.ndarray = field(repr=False)
     attention: tuple[AttentionMap, ...] = field(repr=False)
@@ -60,8 +73,7 @@ class Explanation:
             self.context[a[1] : b[0]] for a, b in zip([[0, 0], *offsets], offsets, strict=False)
         ]
         starts, ends = self.start_probabilities, self.end_probabilities
-        page = render(
-            "explanation.html",
+        page = TEMPLATES.get_template("explanation.html").render(
             explanation=self,
             tokens=zip(gaps, self.tokens[first:], starts[first:], ends[first:], strict=True),
             maps=[self._draw(each) for each in self.attention[:_MOST_DRAWN]],

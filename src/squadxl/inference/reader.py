@@ -24,7 +24,18 @@ PathLike = str | os.PathLike[str]
 
 
 class Reader:
-    """A trained model, or an ensemble of them. Make one with `Reader.load`."""
+    """A trained model, or an ensemble of them. Make one with `Reader.load`.
+
+    Its methods raise `SquadxlError` for bad input, and may be called from several threads.
+
+    Attributes:
+        language: The code of the language that it reads, such as "en".
+
+    Example:
+        >>> reader = Reader.load("runs/my-run")
+        >>> reader.answer("Where does Ada live?", "Ada lives in Oslo.").text
+        'Oslo'
+    """
 
     def __init__(
         self,
@@ -57,12 +68,16 @@ class Reader:
         max_answer_tokens: int | None = None,
         language: str | None = None,
     ) -> "Reader":
-        """Open a run folder, a checkpoint or an export. Several make an ensemble.
+        """Open a trained model.
 
-        `vectors` says where the word vectors are, if they have moved. `trust` names the classes
-        from outside squadxl that may be imported, such as "my_package.MyModel". `device` is
-        "auto" (CUDA where there is one), "cpu", "cuda" or "cuda:N". `max_answer_tokens` and
-        `language` take the place of the run's.
+        Args:
+            path: A run folder, a checkpoint or an export.
+            *more: Further ones, which make an ensemble.
+            vectors: Where the word vectors are, if they have moved.
+            trust: Classes from outside squadxl that may be imported, as in "my_package.MyModel".
+            device: "auto" (CUDA where there is one), "cpu", "cuda" or "cuda:N".
+            max_answer_tokens: The longest answer, in place of the run's.
+            language: The code of the language to read, in place of the run's.
         """
         if not all(isinstance(each, str | os.PathLike) for each in (path, *more)):
             raise SquadxlError("Give each path as an argument of its own: Reader.load(*paths).")
@@ -102,7 +117,14 @@ class Reader:
     def answer(
         self, question: str, context: str, *, n_best: int = 1, threshold: float = PLAIN_THRESHOLD
     ) -> Answer:
-        """Abstains where `no_answer_probability` is over `threshold`; 1 always answers."""
+        """Find the span of the context that answers the question, or abstain.
+
+        Args:
+            question: The question's text.
+            context: The passage. A long one is read in windows where the model needs them.
+            n_best: How many spans `Answer.n_best` holds at most.
+            threshold: It abstains where `no_answer_probability` is over this; 1 always answers.
+        """
         return self.answer_batch([question], [context], n_best=n_best, threshold=threshold)[0]
 
     def answer_batch(
@@ -114,7 +136,15 @@ class Reader:
         threshold: float = PLAIN_THRESHOLD,
         progress: bool = False,
     ) -> list[Answer]:
-        """Answers in the order asked, each question on the context at its index."""
+        """Answer many questions, faster than one by one. The answers are in the order asked.
+
+        Args:
+            questions: The questions' texts.
+            contexts: One for each question.
+            n_best: As for `answer`.
+            threshold: As for `answer`.
+            progress: Whether to show a progress bar on stderr.
+        """
         examples = _examples(questions, contexts)
         n_best, threshold = _count(n_best, "n_best"), check_threshold(threshold)
         if not examples:
@@ -126,12 +156,23 @@ class Reader:
     def explain(
         self, question: str, context: str, *, threshold: float = PLAIN_THRESHOLD
     ) -> Explanation:
-        """The answer, each token's probabilities and each layer's attention. Notebooks draw it."""
+        """The answer, each token's probabilities and each layer's attention.
+
+        Args:
+            question: The question's text.
+            context: The passage. Of one that is read in windows, the answer's window has maps.
+            threshold: As for `answer`.
+        """
         predictor = make_predictor(self, _examples([question], [context]))
         return explain(predictor, check_threshold(threshold))
 
     def export(self, folder: PathLike, *, compact: bool = False) -> None:
-        """Write a new folder that `load` opens on any machine, with nothing else at hand."""
+        """Write a new folder that `load` opens on any machine, with nothing else at hand.
+
+        Args:
+            folder: Where to write it.
+            compact: Whether to round the word vectors, for a much smaller folder.
+        """
         if len(self._members) > 1:
             raise SquadxlError("Export the members of an ensemble one by one.")
         write_export(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from squadxl.augment.edits import answer_spans
 from squadxl.augment.pipeline import Pipeline
 from squadxl.augment.source import Source
 from squadxl.data.corpus import NO_LABEL, Corpus, label_slots
@@ -45,9 +46,7 @@ class Augmenter:
             counts.update({word: count for word, count in counted if count})
         unlabelled = [each.context for split, _ in parts[1:] for each in split.dataset.examples]
         examples = list(self.examples.values())
-        stems = dict(
-            zip(map(str.lower, self.corpus.words), self.corpus.lexicon.stem.tolist(), strict=True)
-        )
+        stems = dict(zip(self.corpus.words, self.corpus.lexicon.stem.tolist(), strict=True))
         source = Source(examples, unlabelled, self.tokenizer, inputs.vectors, counts, stems)
         self.pipeline = Pipeline(settings.build_augmentations(), source)
 
@@ -77,7 +76,7 @@ class Augmenter:
                 "question or answer without words, or an answer longer than "
                 "data.max_context_tokens. Return None for such an example."
             )
-        new, (contexts, questions) = self._number_new_words([contexts, questions])
+        new = self._renumber_new_words(contexts, questions)
         words = self.corpus.words + new if new else self.corpus.words
         paragraph = np.arange(len(examples))
         corpus = Corpus(words, self.corpus.lexicon, contexts, questions, paragraph, labels)
@@ -85,8 +84,8 @@ class Augmenter:
             corpus, np.array([*map(bool, acted)]), self._describe(new) if new else None
         )
 
-    def _number_new_words(self, texts: list[Tokens]) -> tuple[list[str], list[Tokens]]:
-        """By spelling: the tokenizer's own numbers depend on what it has met since it started."""
+    def _renumber_new_words(self, *texts: Tokens) -> list[str]:
+        """In place, by spelling: the tokenizer's own numbers depend on what it has met so far."""
         known, spellings = len(self.corpus.words), self.tokenizer.spellings
         found = {n for text in texts for n in text.words[text.words >= known].tolist()}
         new = sorted(found, key=spellings.__getitem__)
@@ -94,7 +93,7 @@ class Augmenter:
         for text in texts:
             is_new = text.words >= known
             text.words[is_new] = [rows[number] for number in text.words[is_new].tolist()]
-        return [spellings[number] for number in new], texts
+        return [spellings[number] for number in new]
 
     def _describe(self, new: list[str]) -> Lexicon:
         known = self.inputs.bundled_words
@@ -112,7 +111,5 @@ class Augmenter:
 
 def _as_slices(example: Example) -> Example:
     """With the answers that are in the context, spelled as they are there."""
-    places = [
-        (g.start, g.start + len(g.text)) for g in example.answers or () if g.start is not None
-    ]
-    return example._replace(answers=tuple(Gold(example.context[a:b], a) for a, b in places))
+    golds = (Gold(example.context[start:end], start) for start, end in answer_spans(example))
+    return example._replace(answers=tuple(golds))

@@ -9,6 +9,7 @@ _INVISIBLE = (
     r"\x01-\x08\x0e-\x1b\x7f\xad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff"
     r"\U000e0000-\U000e007f"
 )
+INVISIBLE_CHARACTER = re.compile(f"[{_INVISIBLE}]")
 # With Arabic's positional forms, which PDFs hold in place of its letters.
 _LIGATURES = {
     chr(code): letters

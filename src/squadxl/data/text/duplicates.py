@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from squadxl.data.examples import Example
+from squadxl.data.text.cleaning import INVISIBLE_CHARACTER
 from squadxl.data.text.languages import UNSPACED_CHARACTER
 
 _SHINGLE_WORDS = 5
 _LEAST_CONTAINMENT = 1 / 3  # changing one word in six leaves about this share of the shingles
 _SKETCH_RATE, _LEAST_SKETCHED = 32, 3  # a sketch keeps one shingle in 32, and three of a short text
 _WORD = re.compile(r"[^\W_]+")
-_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 
 
 def near_duplicates(texts: Sequence[str], others: Sequence[str]) -> set[tuple[str, str]]:
@@ -98,7 +98,7 @@ def in_sketches(texts: Sequence[str], sketches: Sequence[str]) -> set[str]:
 
 def _words(text: str) -> tuple[str, ...]:
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+        text = unicodedata.normalize("NFKC", INVISIBLE_CHARACTER.sub("", text))
         text = UNSPACED_CHARACTER.sub(r" \g<0> ", text)
     return tuple(_WORD.findall(text.casefold()))
 

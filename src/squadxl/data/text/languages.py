@@ -11,21 +11,7 @@ ENGLISH, ANY_LANGUAGE = "en", "xx"
 
 _SAMPLED_CHARS = 5000
 # They are a quarter of English prose, and a few percent of Dutch, which shares the most.
-_COMMONEST = {
-    "the",
-    "of",
-    "and",
-    "to",
-    "is",
-    "was",
-    "that",
-    "for",
-    "with",
-    "by",
-    "it",
-    "are",
-    "you",
-}
+_COMMONEST = re.compile("the|of|and|to|is|was|that|for|with|by|it|are|you")
 
 _UNSPACED_BLOCKS = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan; Burmese; Khmer
@@ -105,4 +91,5 @@ def looks_english(texts: Sequence[str]) -> bool:
     """True for too little text to tell."""
     sample = " ".join(text[:_SAMPLED_CHARS] for text in texts[:: len(texts) // 200 + 1])
     words = re.findall(r"[^\W\d_]{2,}", sample.lower())
-    return len(words) < 100 or sum(word in _COMMONEST for word in words) > 0.06 * len(words)
+    common = [word for word in words if _COMMONEST.fullmatch(word)]
+    return len(words) < 100 or len(common) > 0.06 * len(words)
