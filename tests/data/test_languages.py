@@ -138,7 +138,13 @@ def test_english_that_quotes_a_name_gets_no_warning(capsys):
 
 
 def test_packages_for_raw_text_are_imported_only_when_needed():
-    modules = "data.corpus", "data.reading", "data.lengths", "inference.predictor", "evaluate"
+    modules = (
+        "data.corpus",
+        "data.readers.reading",
+        "data.lengths",
+        "inference.predictor",
+        "evaluate",
+    )
     program = (
         f"import sys, {', '.join(f'squadxl.{name}' for name in modules)};"
         "print({'spacy', 'snowballstemmer', 'pyarrow', 'requests'} & set(sys.modules))"
