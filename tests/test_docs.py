@@ -28,7 +28,7 @@ def follow(page, monkeypatch):
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     monkeypatch.setattr(demo, "PASSAGES", {"train": 30, "dev": 5})
     lines = [line for language, code in blocks if language == "sh" for line in code.splitlines()]
-    return [shlex.split(line)[3:] for line in lines]
+    return [shlex.split(line)[2:] for line in lines]
 
 
 def test_the_examples_of_a_loss_a_callback_and_an_optimiser_sweep_as_written(monkeypatch):

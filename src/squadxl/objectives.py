@@ -23,7 +23,7 @@ from squadxl.inference.loading import assemble, open_checkpoint, recover_vectors
 from squadxl.inference.predictor import TrainedModel
 from squadxl.layers import Embedded, Embedding
 from squadxl.ranges import NonNegative, Positive, Rate, UserPath, checked
-from squadxl.scoring.spans import log_probabilities
+from squadxl.scoring.spans import log_probabilities, span_nll
 
 if TYPE_CHECKING:
     from squadxl.training.inputs import Inputs
@@ -61,12 +61,6 @@ class Labels(NamedTuple):
     def synthetic(self) -> Bool[Tensor, " batch"]:
         """Made or changed by an augmentation. Like `examples`, it is on the CPU."""
         return self.examples == SYNTHETIC
-
-
-def span_nll(log_probs: SpanLogits, labels: Labels) -> Losses:
-    """Start NLL plus end NLL."""
-    start = F.nll_loss(log_probs.start, labels.start, reduction="none")
-    return start + F.nll_loss(log_probs.end, labels.end, reduction="none")
 
 
 class SpanLoss(nn.Module):

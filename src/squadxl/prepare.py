@@ -10,7 +10,7 @@ from squadxl.launch.config import compose_job
 
 def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser(prog="squadxl prepare", description=__doc__)
-    parser.add_argument("overrides", nargs="*", help="as for squadxl.train, such as data=demo")
+    parser.add_argument("overrides", nargs="*", help="as for squadxl train, such as data=demo")
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the bundle")
     parser.add_argument(
         "--all-vectors",

@@ -13,7 +13,7 @@ _TRIES_FOR_EACH = 200
 def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser(prog="squadxl augment", description=__doc__)
     add = parser.add_argument
-    add("overrides", nargs="*", help="as for squadxl.train, such as augment=cloze")
+    add("overrides", nargs="*", help="as for squadxl train, such as augment=cloze")
     add("--count", type=int, default=5, help="how many to print (5)")
     add("--progress", type=float, default=0.0, help="the share of the run that is done (0)")
     add("--config-dir", type=Path, help="your own configs")

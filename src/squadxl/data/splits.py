@@ -103,7 +103,7 @@ def _join(parts: list[Dataset]) -> Dataset:
 def _hold_out(whole: Dataset, data: DataSettings, seen: Sequence[str]) -> tuple[Dataset, Dataset]:
     contexts = contexts_of(whole.examples)
     held = _draw(contexts, data.holdout, seen)
-    # A file of its own, so that reports, squadxl.evaluate and other systems can read it.
+    # A file of its own, so that reports, squadxl evaluate and other systems can read it.
     text = squad_json([example for example in whole.examples if example.context in held])
     path = data.dir / f"holdout-{content_digest(text.encode())[:12]}.json"
     write_once(path, text)

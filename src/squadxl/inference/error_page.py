@@ -10,7 +10,7 @@ from squadxl.data.examples import Example, Gold
 from squadxl.files.atomic import write_text
 from squadxl.inference.answers import Answer
 from squadxl.inference.evaluation import Evaluation
-from squadxl.inference.pages import render
+from squadxl.inference.pages import TEMPLATES
 
 KINDS = {
     "wrong abstention": "there is an answer, and the model gave none",
@@ -30,8 +30,7 @@ def write_error_page(path: Path, title: str, evaluation: Evaluation, corpus: Cor
     questions = [_question(index, evaluation, corpus) for index in range(len(corpus))]
     data = {"kinds": KINDS, "contexts": contexts, "questions": questions}
     scores = {"EM": "exact", "F1": "f1", "forced F1": "forced_f1", "AvNA": "AvNA"}
-    page = render(
-        "errors.html",
+    page = TEMPLATES.get_template("errors.html").render(
         title=title,
         language=evaluation.language,
         scores={label: evaluation.metrics[key] for label, key in scores.items()},
@@ -46,8 +45,7 @@ def kind_of_error(example: Example, answer: Answer, index: int, corpus: Corpus) 
         return "wrong abstention"
     if not example.golds:
         return "answered the unanswerable"
-    tokens, paragraph = corpus.contexts, corpus.paragraph[index]
-    offsets = tokens.offsets_of(paragraph)
+    offsets = corpus.context_offsets(index)
     slots = np.array([covering_slots(gold, offsets) for gold in example.answers or ()])
     golds = slots[slots[:, 0] != NO_LABEL] - 1
     if not len(golds):
@@ -55,7 +53,7 @@ def kind_of_error(example: Example, answer: Answer, index: int, corpus: Corpus) 
     predicted = np.array(covering_slots(Gold(answer.text, answer.start), offsets)) - 1
     if _meets(predicted, golds):
         return "wrong boundary"
-    words = tokens.words[tokens.bounds[paragraph] : tokens.bounds[paragraph + 1]]
+    words = corpus.contexts.words_of(corpus.paragraph[index])
     sentence = np.r_[0, corpus.lexicon.ends_sentence[words].cumsum()]
     return "wrong phrase" if _meets(sentence[predicted], sentence[golds]) else "wrong sentence"
 
@@ -68,7 +66,7 @@ def _question(index: int, evaluation: Evaluation, corpus: Corpus) -> dict[str, A
     example, row = evaluation.examples[index], evaluation.row(index)
     answer, _, probabilities = evaluation.predictions[index]
     assert probabilities is not None
-    offsets = corpus.contexts.offsets_of(corpus.paragraph[index])
+    offsets = corpus.context_offsets(index)
     tokens = probabilities[:, 1:]
     likely = np.flatnonzero(tokens.max(0) >= _LEAST_SHOWN)
     percents = (100 * tokens[:, likely].T).round().astype(int)

@@ -46,7 +46,7 @@ class Report:
             yield (
                 f"The runs have {len(self.comparisons)} "
                 f"{'dev sets' if on_dev else 'files of questions'}, which are never compared. "
-                "For one table, score the models on one file with squadxl.evaluate --out."
+                "For one table, score the models on one file with squadxl evaluate --out."
             )
         for number, comparison in enumerate(self.comparisons, 1):
             if several:

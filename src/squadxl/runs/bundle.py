@@ -77,7 +77,7 @@ class Bundle:
             if missing := [name for name in tests or () if name not in held]:
                 raise SquadxlError(
                     f"{path} has no test set {first_few(missing)}. It has: "
-                    f"{', '.join(held) or 'none'}. Add it with squadxl.prepare."
+                    f"{', '.join(held) or 'none'}. Add it with squadxl prepare."
                 )
             unwanted = {f"tests/{name}" for name in held if tests is not None and name not in tests}
             splits = {
@@ -135,7 +135,7 @@ class _Members:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[_Members, dict[str, Any]]]:
     if not path.is_file():
-        raise SquadxlError(f"data.bundle={path} is not a file. Write one with squadxl.prepare.")
+        raise SquadxlError(f"data.bundle={path} is not a file. Write one with squadxl prepare.")
     try:
         with zipfile.ZipFile(path) as archive:
             members = _Members(archive)
@@ -146,7 +146,7 @@ def _opened(path: Path) -> Iterator[tuple[_Members, dict[str, Any]]]:
     except Exception as error:  # a damaged archive can fail in any of zipfile's and zlib's ways
         raise SquadxlError(
             f"{path} is damaged, or is not a squadxl bundle ({first_line(error)}). "
-            "Copy it again, or write it with squadxl.prepare."
+            "Copy it again, or write it with squadxl prepare."
         ) from error
 
 

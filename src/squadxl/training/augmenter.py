@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from squadxl.augment.edits import answer_spans
 from squadxl.augment.pipeline import Pipeline
 from squadxl.augment.source import Source
 from squadxl.data.corpus import NO_LABEL, Corpus, label_slots
 from squadxl.data.examples import Example, Gold
 from squadxl.data.text.lexicon import Lexicon, LexiconExtender
-from squadxl.data.text.tokens import TaughtTokenizer, Tokens
+from squadxl.data.text.tokens import CachedTokenizer, Tokens
 from squadxl.data.text.vocabulary import token_counts
 from squadxl.errors import SquadxlError, first_few, quote
 from squadxl.training.inputs import Inputs
@@ -31,21 +32,22 @@ class Augmenter:
         self.settings, self.inputs = settings, inputs
         dataset, self.corpus, _ = inputs.splits["train"]
         self.examples = {n: _as_slices(dataset.examples[n]) for n in inputs.trained_on.tolist()}
-        self.tokenizer = TaughtTokenizer(self.corpus.words, settings.data.language)
+        self.tokenizer = CachedTokenizer(self.corpus.words, settings.data.language)
         counts: Counter[str] = Counter()
         parts = [(inputs.splits["train"], inputs.trained_on)]
         if inputs.unlabelled is not None:
             parts.append((inputs.unlabelled, np.arange(len(inputs.unlabelled.corpus))))
         for (dataset, corpus, _), used in parts:
             contexts = {int(corpus.paragraph[n]): dataset.examples[n].context for n in used}
-            self.tokenizer.learn(contexts, corpus.contexts, corpus.words)
+            self.tokenizer.add_to_cache(contexts, corpus.contexts, corpus.words)
             questions = {n: dataset.examples[n].question for n in used.tolist()}
-            self.tokenizer.learn(questions, corpus.questions, corpus.words)
+            self.tokenizer.add_to_cache(questions, corpus.questions, corpus.words)
             counted = zip(corpus.words, token_counts(corpus, used).tolist(), strict=True)
             counts.update({word: count for word, count in counted if count})
         unlabelled = [each.context for split, _ in parts[1:] for each in split.dataset.examples]
         examples = list(self.examples.values())
-        source = Source(examples, unlabelled, self.tokenizer, inputs.vectors, counts)
+        stems = dict(zip(self.corpus.words, self.corpus.lexicon.stem.tolist(), strict=True))
+        source = Source(examples, unlabelled, self.tokenizer, inputs.vectors, counts, stems)
         self.pipeline = Pipeline(settings.build_augmentations(), source)
 
     def augment(self, index: int, epoch: int, progress: float) -> tuple[Example, list[str]]:
@@ -74,7 +76,7 @@ class Augmenter:
                 "question or answer without words, or an answer longer than "
                 "data.max_context_tokens. Return None for such an example."
             )
-        new, (contexts, questions) = self._number_new_words([contexts, questions])
+        new = self._renumber_new_words(contexts, questions)
         words = self.corpus.words + new if new else self.corpus.words
         paragraph = np.arange(len(examples))
         corpus = Corpus(words, self.corpus.lexicon, contexts, questions, paragraph, labels)
@@ -82,8 +84,8 @@ class Augmenter:
             corpus, np.array([*map(bool, acted)]), self._describe(new) if new else None
         )
 
-    def _number_new_words(self, texts: list[Tokens]) -> tuple[list[str], list[Tokens]]:
-        """By spelling: the tokenizer's own numbers depend on what it has met since it started."""
+    def _renumber_new_words(self, *texts: Tokens) -> list[str]:
+        """In place, by spelling: the tokenizer's own numbers depend on what it has met so far."""
         known, spellings = len(self.corpus.words), self.tokenizer.spellings
         found = {n for text in texts for n in text.words[text.words >= known].tolist()}
         new = sorted(found, key=spellings.__getitem__)
@@ -91,7 +93,7 @@ class Augmenter:
         for text in texts:
             is_new = text.words >= known
             text.words[is_new] = [rows[number] for number in text.words[is_new].tolist()]
-        return [spellings[number] for number in new], texts
+        return [spellings[number] for number in new]
 
     def _describe(self, new: list[str]) -> Lexicon:
         known = self.inputs.bundled_words
@@ -109,7 +111,5 @@ class Augmenter:
 
 def _as_slices(example: Example) -> Example:
     """With the answers that are in the context, spelled as they are there."""
-    places = [
-        (g.start, g.start + len(g.text)) for g in example.answers or () if g.start is not None
-    ]
-    return example._replace(answers=tuple(Gold(example.context[a:b], a) for a, b in places))
+    golds = (Gold(example.context[start:end], start) for start, end in answer_spans(example))
+    return example._replace(answers=tuple(golds))

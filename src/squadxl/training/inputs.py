@@ -289,6 +289,6 @@ def _choose_examples(train: Split, data: DataSettings, seed: int, scored: list[i
         chosen &= ~has_it
     if not chosen.any():
         raise SquadxlError(
-            f"{train.dataset.path} has no question to train on. See why with squadxl.check."
+            f"{train.dataset.path} has no question to train on. See why with squadxl check."
         )
     return np.flatnonzero(chosen)

@@ -131,7 +131,7 @@ class ReaderModule(LightningModule):
         self.log("step", float(self.progress.examples))
 
     def on_validation_epoch_start(self) -> None:
-        # The last validation is in fp32, like all reported scores: squadxl.evaluate repeats them.
+        # The last validation is in fp32, like all reported scores: squadxl evaluate repeats them.
         self._validating_in_fp32 = self.trainer.should_stop or self.trainer.precision == "32-true"
 
     def validation_step(self, batch: np.ndarray) -> None:

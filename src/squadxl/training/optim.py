@@ -202,7 +202,7 @@ def _check_lr_scale(named: dict[str, nn.Parameter], optim: OptimSettings) -> Non
     if optim.lr_scale and not any(_lr_scale(name, optim) for name in named):
         raise SquadxlError(
             "optim.lr_scale freezes every parameter. Name those to train first, as in "
-            "'+optim.lr_scale={point.*:1,*:0}'. To only score a model, use squadxl.evaluate."
+            "'+optim.lr_scale={point.*:1,*:0}'. To only score a model, use squadxl evaluate."
         )
 
 

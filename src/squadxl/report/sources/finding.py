@@ -65,7 +65,7 @@ def collect(places: Sequence[Path], split: str, gold: GoldFile | None, cluster: 
         tests = sorted({each.removeprefix("tests/") for run in scored for each in run.tests})
         raise SquadxlError(
             f"No run has scores on {split}. They have: {', '.join([DEV, *tests])}. Train "
-            "with +data.tests.NAME=FILE, or report on the output of squadxl.evaluate --out."
+            "with +data.tests.NAME=FILE, or report on the output of squadxl evaluate --out."
         )
     return found
 
