@@ -39,7 +39,7 @@ def augmenter_of(rows, *overrides):
     Path("dev.json").write_text(json.dumps([{"context": "Dev", "question": "Q", "answer": "Dev"}]))
     data = ["data.train=train.json", "data.dev=dev.json", "vectors=random"]
     settings = Settings.parse(compose_job(merged([*data, *overrides])).config)
-    return Augmenter(settings, prepare(settings))
+    return Augmenter(settings.build_augmentations(), prepare(settings), settings.seed)
 
 
 def bridge(*overrides):

@@ -51,7 +51,7 @@ def cached_folder(
     if not _is_whole(folder):
         with file_lock(folder):
             if not _is_whole(folder):
-                if (folder / _SUMS).exists():  # an older release's entry has none
+                if (folder / _SUMS).exists():
                     log.info(f"{folder} is damaged; making it again.")
                 shutil.rmtree(folder, ignore_errors=True)
                 with atomic_folder(folder) as partial:

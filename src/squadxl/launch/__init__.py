@@ -1,1 +1,1 @@
-"""Where a job runs: the command line, sweeps, run folders and several processes."""
+"""Where a job runs: composing and checking its config, resuming, sweeps and ranks."""

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def add_model_options(parser: ArgumentParser, *, several: bool = True) -> None:
-    what = "a run folder, a checkpoint or an export" + ("; several are an ensemble" * several)
+    what = "a run folder, a checkpoint or an export"
+    if several:
+        what += "; several are an ensemble"
     parser.add_argument("runs", metavar="RUN", type=Path, nargs="+" if several else 1, help=what)
     parser.add_argument(
         "--vectors", type=Path, help="where the word vectors are, if they have moved"

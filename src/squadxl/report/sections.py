@@ -147,7 +147,7 @@ class Comparison:
         if apart and any(not each.first.init_from for each in self.settings):
             yield (
                 f"The base of {'; '.join(apart)} is not among these runs. To compare with it, "
-                "give it at the path that init_from named."
+                "give its folder too."
             )
         yield (
             "Runs are paired by seed and by question. The 95% intervals count the seeds and the "

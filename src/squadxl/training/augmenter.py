@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from squadxl.augment.edits import answer_spans
-from squadxl.augment.pipeline import Pipeline
+from squadxl.augment.pipeline import Pipeline, Stage
 from squadxl.augment.source import Source
 from squadxl.data.corpus import NO_LABEL, Corpus, label_slots
 from squadxl.data.examples import Example, Gold
@@ -16,7 +16,6 @@ from squadxl.data.text.tokens import CachedTokenizer, Tokens
 from squadxl.data.text.vocabulary import token_counts
 from squadxl.errors import SquadxlError, first_few, quote
 from squadxl.training.inputs import Inputs
-from squadxl.training.settings import Settings
 
 
 class Augmented(NamedTuple):
@@ -28,11 +27,11 @@ class Augmented(NamedTuple):
 
 
 class Augmenter:
-    def __init__(self, settings: Settings, inputs: Inputs) -> None:
-        self.settings, self.inputs = settings, inputs
+    def __init__(self, stages: list[Stage], inputs: Inputs, seed: int) -> None:
+        self.inputs, self.seed, self.architecture = inputs, seed, inputs.metadata.architecture
         dataset, self.corpus, _ = inputs.splits["train"]
         self.examples = {n: _as_slices(dataset.examples[n]) for n in inputs.trained_on.tolist()}
-        self.tokenizer = CachedTokenizer(self.corpus.words, settings.data.language)
+        self.tokenizer = CachedTokenizer(self.corpus.words, self.architecture.language)
         counts: Counter[str] = Counter()
         parts = [(inputs.splits["train"], inputs.trained_on)]
         if inputs.unlabelled is not None:
@@ -48,13 +47,11 @@ class Augmenter:
         examples = list(self.examples.values())
         stems = dict(zip(self.corpus.words, self.corpus.lexicon.stem.tolist(), strict=True))
         source = Source(examples, unlabelled, self.tokenizer, inputs.vectors, counts, stems)
-        self.pipeline = Pipeline(settings.build_augmentations(), source)
+        self.pipeline = Pipeline(stages, source)
 
     def augment(self, index: int, epoch: int, progress: float) -> tuple[Example, list[str]]:
         """Neither the rank nor the rest of the batch changes the draw."""
-        return self.pipeline(
-            self.examples[index], f"{self.settings.seed} {epoch} {index}", progress
-        )
+        return self.pipeline(self.examples[index], f"{self.seed} {epoch} {index}", progress)
 
     def __call__(self, indices: np.ndarray, epoch: int, progress: float) -> Augmented | None:
         """None if no example is changed."""
@@ -69,7 +66,7 @@ class Augmenter:
         questions = self.tokenizer(example.question for example in examples)
         labels = np.array([label_slots(e, contexts.offsets_of(n)) for n, e in enumerate(examples)])
         first, last = labels.T
-        too_long = last - first >= self.settings.data.max_context_tokens
+        too_long = last - first >= self.architecture.max_context_tokens
         for n in np.flatnonzero((first == NO_LABEL) | too_long | (questions.lengths == 0)):
             raise SquadxlError(
                 f"augment.{acted[n][-1]}, given question {quote(examples[n].id)}, returned a "
@@ -106,7 +103,7 @@ class Augmenter:
 
     @cached_property
     def _extender(self) -> LexiconExtender:
-        return LexiconExtender(self.corpus.words, self.corpus.lexicon, self.settings.data.language)
+        return LexiconExtender(self.corpus.words, self.corpus.lexicon, self.architecture.language)
 
 
 def _as_slices(example: Example) -> Example:

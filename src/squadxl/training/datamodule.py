@@ -61,7 +61,11 @@ class TrainDataset(Dataset[TrainBatch]):
         self.rank, self.ranks = global_rank(), world_size()
         self.corpus = inputs.splits["train"].corpus
         self.collator = Collator(self.corpus, inputs.vocabulary, inputs.vectors, model)
-        self.augmenter = Augmenter(settings, inputs) if settings.augment else None
+        self.augmenter = (
+            Augmenter(settings.build_augmentations(), inputs, settings.seed)
+            if settings.augment
+            else None
+        )
         self.per_update = trainer.accumulate_grad_batches
         self.update_size = settings.data.batch_size * self.per_update
         whole = math.ceil(len(self.examples) / self.update_size)

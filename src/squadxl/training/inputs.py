@@ -15,7 +15,7 @@ from squadxl.data.lengths import fitting_answer_limit, warn_of_long_answers
 from squadxl.data.readers.reading import read_dataset, read_datasets
 from squadxl.data.settings import UNLABELLED, DataSettings
 from squadxl.data.splits import Split
-from squadxl.data.text.duplicates import shared_questions, sketch
+from squadxl.data.text.duplicates import in_sketches, shared_questions, sketch
 from squadxl.data.text.languages import find_unspaced
 from squadxl.data.text.vocabulary import Vocabulary, token_counts
 from squadxl.data.vectors.coverage import report_coverage
