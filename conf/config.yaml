@@ -37,6 +37,8 @@ data:
   fraction: 1.0  # the share of the training paragraphs that is used
   batch_size: 32  # over all devices
   max_context_tokens: 400  # longer contexts are trained on in windows
+  tokens_per_example: 1024  # a batch of longer contexts holds fewer of them
+  negatives: 0.25  # the share of long or fine-tuning examples shown without their answer
   max_question_tokens: 512  # a longer question is refused
 
 objective:

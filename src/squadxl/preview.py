@@ -35,7 +35,7 @@ def main(arguments: list[str] | None = None) -> None:
         if not settings.augment:
             raise SquadxlError("No augmentation is chosen. Give one, such as augment=cloze.")
         inputs = prepare(settings)
-        augmenter, shown = Augmenter(settings.build_augmentations(), inputs, settings.seed), 0
+        augmenter, shown = Augmenter(inputs.augmentations, inputs, settings.seed), 0
         rng, tries = np.random.default_rng(settings.seed), _TRIES_FOR_EACH * options.count
         for epoch, index in enumerate(rng.choice(inputs.trained_on, tries).tolist()):
             made, acted = augmenter.augment(index, epoch, options.progress)

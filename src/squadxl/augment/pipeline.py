@@ -18,16 +18,22 @@ class Stage:
     name: str
     augmentation: Augmentation
     share: float
-    schedule: Literal["constant", "fade"]
-    until: float
+    schedule: Literal["constant", "fade"] = "constant"
+    start: float = 0.0
+    until: float = 1.0
 
     @property
     def english_only(self) -> bool:
         return getattr(self.augmentation, "english_only", False)
 
+    @property
+    def context_tokens(self) -> int:
+        """The length that it may bring a context to, which batches leave room for."""
+        return getattr(self.augmentation, "context_tokens", 0)
+
     def chance(self, progress: float) -> float:
-        left = 1 - progress / self.until
-        if left <= 0:
+        left = 1 - (progress - self.start) / (self.until - self.start)
+        if left <= 0 or progress < self.start:
             return 0.0
         return self.share * left if self.schedule == "fade" else self.share
 

@@ -17,7 +17,7 @@ from squadxl.data.text.tokens import Tokenizer, Tokens
 from squadxl.files.cache import cached_folder, digest
 
 NO_LABEL = -1
-_CACHE_VERSION = 3  # raise it when the same examples would give other arrays
+_CACHE_VERSION = 4  # raise it when the same examples would give other arrays
 
 
 @dataclass(frozen=True)

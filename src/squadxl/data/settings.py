@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from squadxl.data.text.languages import ENGLISH, find_language
 from squadxl.errors import SquadxlError, quote
-from squadxl.ranges import Section, Share, Size, UserPath, expects
+from squadxl.ranges import Rate, Section, Share, Size, UserPath, expects
 
 UNLABELLED = "unlabelled"  # read and bundled like a split, but never scored
 _Name = Annotated[str, BeforeValidator(str)]
@@ -44,6 +44,8 @@ class DataSettings(Section):
     max_question_tokens: Size
     given_language: Annotated[str | None, Field(alias="language")] = None
     overfit: bool = False
+    negatives: Rate = 0.0
+    tokens_per_example: Size | None = None
     holdout: Annotated[Share, Field(lt=1)] = 0.1
     bundle: UserPath | None = None
     unlabelled: UserPath | None = None

@@ -39,6 +39,8 @@ IMPLIED = {
     "data.language": "en",
     "data.holdout": 0.1,
     "data.overfit": False,
+    "data.negatives": 0.0,
+    "data.tokens_per_example": None,
     "data.bundle": None,
     "data.unlabelled": None,
     "vectors.center": "train_tokens",
@@ -99,6 +101,8 @@ def recipe(config: dict[str, Any]) -> dict[str, Any]:
     flat = {key: value for key, value in flat.items() if (key, value) not in IMPLIED.items()}
     if flat.get("data.language") is None:
         flat.pop("data.language", None)
+    if flat.get("data.tokens_per_example", 0) >= flat.get("data.max_context_tokens", 1):
+        del flat["data.tokens_per_example"]  # no context is that long
     removable = ("callbacks", "augment")  # null takes an entry out
     flat = {k: v for k, v in flat.items() if v is not None or k.split(".")[0] not in removable}
     stages = [

@@ -12,9 +12,9 @@ from pytorch_lightning import LightningDataModule, Trainer
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from squadxl.batch import Batch, send
+from squadxl.batch import NULL_SLOT, Batch, send
 from squadxl.data.batching.collator import Collator
-from squadxl.data.batching.order import length_keys, training_batches
+from squadxl.data.batching.order import batch_sizes, count_batches, epoch_batches, length_keys
 from squadxl.data.corpus import Corpus
 from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.objectives import SYNTHETIC, Labels
@@ -61,14 +61,14 @@ class TrainDataset(Dataset[TrainBatch]):
         self.rank, self.ranks = global_rank(), world_size()
         self.corpus = inputs.splits["train"].corpus
         self.collator = Collator(self.corpus, inputs.vocabulary, inputs.vectors, model)
-        self.augmenter = (
-            Augmenter(settings.build_augmentations(), inputs, settings.seed)
-            if settings.augment
-            else None
-        )
-        self.per_update = trainer.accumulate_grad_batches
-        self.update_size = settings.data.batch_size * self.per_update
-        whole = math.ceil(len(self.examples) / self.update_size)
+        stages = inputs.augmentations
+        self.augmenter = Augmenter(stages, inputs, settings.seed) if stages else None
+        self.per_update, data = trainer.accumulate_grad_batches, settings.data
+        grown = max((stage.context_tokens for stage in stages), default=0)
+        lengths = self.corpus.context_lengths[self.examples].clip(grown, data.max_context_tokens)
+        update_size = data.batch_size * self.per_update
+        self.update_sizes = batch_sizes(lengths, update_size, data.tokens_per_example)
+        whole = count_batches(self.update_sizes)
         limited = trainer.overfit_batches or trainer.limit_train_batches or 1.0
         self.updates_per_epoch = min(_count(limited, whole), whole)
         steps = max(int(trainer.fast_dev_run) or trainer.max_steps or 0, 0)
@@ -94,7 +94,8 @@ class TrainDataset(Dataset[TrainBatch]):
     def __getitem__(self, index: int) -> TrainBatch:
         read = self._read(index)
         is_filler, in_update = read.is_filler, read.update_examples
-        slots = (read.collator.corpus.labels[read.rows] - read.offsets[:, None]).clip(min=0)
+        slots = read.collator.corpus.labels[read.rows] - read.offsets[:, None]
+        slots[(slots[:, 0] < 1) | (slots[:, 1] > read.window)] = NULL_SLOT
         # Lightning averages over ranks and accumulated batches. This makes the result the mean over
         # the update's examples, however unevenly they divide.
         scale = 0.0 if is_filler else self.per_update * self.ranks / in_update
@@ -137,7 +138,8 @@ class TrainDataset(Dataset[TrainBatch]):
             collator, synthetic = collator.with_corpus(made.corpus, made.new_words), made.synthetic
             rows = np.arange(len(examples))
         window = self.settings.data.max_context_tokens
-        offsets = _crop(collator.corpus, rows, examples, epoch, window)
+        negatives = self.settings.data.negatives
+        offsets = _window_starts(collator.corpus, rows, examples, epoch, window, negatives)
         return _Reading(
             collator, rows, offsets, window, examples, synthetic, not len(mine), len(whole)
         )
@@ -145,23 +147,37 @@ class TrainDataset(Dataset[TrainBatch]):
     def _order(self, epoch: int) -> list[np.ndarray]:
         if epoch not in self._orders:
             keys = length_keys(self.corpus.context_lengths, self.corpus.question_lengths)
-            order = training_batches(
-                keys[self.examples], self.update_size, self.settings.seed, epoch
-            )
+            order = epoch_batches(keys[self.examples], self.update_sizes, self.settings.seed, epoch)
             self._orders = {epoch: order}
         return self._orders[epoch]
 
 
-def _crop(
-    corpus: Corpus, rows: np.ndarray, examples: np.ndarray, epoch: int, window: int
+def _window_starts(
+    corpus: Corpus,
+    rows: np.ndarray,
+    examples: np.ndarray,
+    epoch: int,
+    window: int,
+    negatives: float,
 ) -> np.ndarray:
-    """Where to start reading: a long context gives another window on its answer each epoch."""
+    """Where to start reading. A long context gives another window each epoch.
+
+    The window holds the answer, except that a share `negatives` lie wholly before or after it.
+    """
     spare = (corpus.context_lengths[rows] - window).clip(min=0)
     first, last = corpus.labels[rows].T
+    # Irrational steps spread one example's windows evenly over the epochs.
+    spread = ((examples + 1) * math.sqrt(2) + epoch * math.sqrt(3)) % 1
+    is_negative = ((examples + 1) * math.sqrt(5) + epoch * math.sqrt(7)) % 1 < negatives
+
     earliest = (last - window).clip(min=0)
     latest = np.where(first > 0, np.minimum(first - 1, spare), spare)
-    spread = ((examples + 1) * math.sqrt(2) + epoch * math.sqrt(3)) % 1
-    return earliest + (spread * (latest - earliest + 1)).astype(int)
+    holding = earliest + (spread * (latest - earliest + 1)).astype(int)
+
+    before, after = (first - window).clip(min=0), (spare - last + 1).clip(min=0)  # how many
+    chosen = (spread * (before + after)).astype(int)
+    missing = np.where(chosen < before, chosen, chosen - before + last)
+    return np.where(is_negative & (first > 0) & (before + after > 0), missing, holding)
 
 
 class _RestOfEpoch(Sampler[int]):

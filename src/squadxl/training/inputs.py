@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from squadxl.augment.document import WrongContext
 from squadxl.augment.english import WRITTEN_WORDS
+from squadxl.augment.pipeline import Stage
 from squadxl.data.batching.order import share_of_paragraphs
 from squadxl.data.corpus import NO_LABEL
 from squadxl.data.examples import Problem, contexts_of
@@ -28,6 +30,7 @@ from squadxl.runs.folder import RunFolder
 from squadxl.training.gathering import changed_data, gather
 from squadxl.training.settings import Settings
 
+_FEW_UNANSWERABLE = 0.02  # as a share of the training questions
 _CHANCE_MATCHES = 0.05  # the share of new passages that a sketch may take for its own
 
 
@@ -41,6 +44,7 @@ class Inputs:
     start: Checkpoint | None
     coverage: float  # the share of training tokens with a vector
     counts: dict[str, dict[str, int]]  # by split: its long answers, and questions that train has
+    augmentations: list[Stage]
     unlabelled: Split | None = None
     bundled_words: set[str] | None = None  # set where only these words can be looked up
 
@@ -127,6 +131,7 @@ def prepare(settings: Settings) -> Inputs:
         start,
         coverage,
         by_split,
+        _augmentations(settings, train.corpus.labels[trained_on]),
         unlabelled,
         bundle.words(WRITTEN_WORDS) if partial else None,
     )
@@ -241,6 +246,18 @@ def _center(
         center=vectors.center.tolist(),
         places=list(dict.fromkeys(str(place.absolute()) for place in vectors.places)),
     )
+
+
+def _augmentations(settings: Settings, labels: np.ndarray) -> list[Stage]:
+    """Fine-tuning on answerable questions alone would teach a model never to abstain."""
+    stages, share = settings.build_augmentations(), settings.data.negatives
+    if settings.init_from and share and np.mean(labels[:, 0] == 0) < _FEW_UNANSWERABLE:
+        log.info(
+            f"The training questions are answerable, so {share:.0%} are put to another context, "
+            "which keeps the model abstaining. data.negatives=0 switches that off."
+        )
+        stages.insert(0, Stage("wrong_context", WrongContext(), share))
+    return stages
 
 
 def _answer_limit(settings: Settings, labels: np.ndarray, start: Checkpoint | None) -> int:

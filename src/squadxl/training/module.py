@@ -54,7 +54,7 @@ class ReaderModule(LightningModule):
         if callable(setup := getattr(objective, "setup", None)):
             setup(data.inputs)
         freeze(model, objective, settings.optim)
-        self.loss = TrainingLoss(model, objective, augmented=bool(settings.augment))
+        self.loss = TrainingLoss(model, objective, augmented=bool(data.inputs.augmentations))
         if settings.trainer.compile:
             # A CUDA graph writes each pass's gradients over the last one's.
             self.loss.compile(data.reader.device, settings.trainer.accumulate_grad_batches == 1)

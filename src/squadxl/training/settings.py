@@ -79,10 +79,13 @@ class AugmentSettings(Section):
 
     share: Annotated[NonNegative, Field(le=1)] = 0.5
     schedule: Literal["constant", "fade"] = "constant"
+    start: Rate = 0.0
     until: Share = 1.0
 
     def build(self, name: str) -> Stage:
         key = f"augment.{name}"
+        if self.start >= self.until:
+            raise SquadxlError(f"{key}.start must be below {key}.until, or it would never act.")
         factory = Factory(self.model_extra, key)
         if inspect.isclass(factory.target):
             built = factory()
@@ -96,7 +99,7 @@ class AugmentSettings(Section):
                 ) from None
         if not callable(built):
             raise SquadxlError(f"{key}._target_ must have a method __call__(self, example, rng).")
-        return Stage(name, built, self.share, self.schedule, self.until)
+        return Stage(name, built, self.share, self.schedule, self.start, self.until)
 
 
 def _by_name(nodes: object) -> object:
@@ -227,7 +230,14 @@ class Settings(Section):
     def build_augmentations(self) -> list[Stage]:
         if self.data.unlabelled and not self.augment:
             raise SquadxlError("Only an augmentation reads data.unlabelled. Add augment=cloze.")
-        return [node.build(name) for name, node in self.augment.items()]
+        stages = [node.build(name) for name, node in self.augment.items()]
+        for stage in stages:
+            if stage.context_tokens > self.data.max_context_tokens:
+                raise SquadxlError(
+                    f"augment.{stage.name} makes contexts of {stage.context_tokens} tokens, which "
+                    "would be cut again. Raise data.max_context_tokens to that."
+                )
+        return stages
 
     @property
     def architecture(self) -> ModelConfig:

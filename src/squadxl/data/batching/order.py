@@ -6,7 +6,7 @@ import numpy as np
 
 _BATCHES_PER_POOL = 100
 _BUCKET = 8  # tokens; it divides the usual segment lengths
-_SHARE_STREAM, _ORDER_STREAM = 0, 1
+_SHARE_STREAM, _ORDER_STREAM, _MIX_STREAM = range(3)
 
 
 def share_of_paragraphs(paragraph: np.ndarray, fraction: float, seed: int) -> np.ndarray:
@@ -35,6 +35,36 @@ def training_batches(lengths: np.ndarray, size: int, seed: int, epoch: int) -> l
     pool = np.arange(whole) // (size * _BATCHES_PER_POOL)
     batches = shuffled[np.lexsort((lengths[shuffled], pool))].reshape(-1, size)
     return [*rng.permutation(batches), *([rest] if len(rest) else [])]
+
+
+def batch_sizes(lengths: np.ndarray, size: int, tokens_per_example: int | None) -> np.ndarray:
+    """The size of each example's batch: `size`, halved until the batch's tokens fit."""
+    if tokens_per_example is None:
+        return np.full(len(lengths), size)
+    halvings = np.ceil(np.log2(np.maximum(lengths / tokens_per_example, 1))).astype(int)
+    return np.maximum(size >> halvings, 1)
+
+
+def count_batches(sizes: np.ndarray) -> int:
+    """In each epoch of `epoch_batches`."""
+    each, examples = np.unique(sizes, return_counts=True)
+    return int(np.ceil(examples / each).sum())
+
+
+def epoch_batches(
+    lengths: np.ndarray, sizes: np.ndarray, seed: int, epoch: int
+) -> list[np.ndarray]:
+    """`training_batches` of the examples of each size, shuffled together."""
+    groups = {int(size): np.flatnonzero(sizes == size) for size in np.unique(sizes)}
+    batches = [
+        members[batch]
+        for size, members in groups.items()
+        for batch in training_batches(lengths[members], size, seed, epoch)
+    ]
+    if len(groups) == 1:
+        return batches
+    order = np.random.default_rng([seed, _MIX_STREAM, epoch]).permutation(len(batches))
+    return [batches[index] for index in order]
 
 
 def inference_batches(lengths: np.ndarray, max_tokens: int) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Undoing what PDFs and web pages do to words."""
+"""Undoing what PDFs, web pages and the caps lock key do to words."""
 
 import re
 import unicodedata
@@ -9,6 +9,7 @@ _INVISIBLE = (
     r"\x01-\x08\x0e-\x1b\x7f\xad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff"
     r"\U000e0000-\U000e007f"
 )
+_WORD_IN_CAPITALS = re.compile(r"(?<!\S)[A-Z\u00c0-\u052f]{2}")
 INVISIBLE_CHARACTER = re.compile(f"[{_INVISIBLE}]")
 # With Arabic's positional forms, which PDFs hold in place of its letters.
 _LIGATURES = {
@@ -26,10 +27,21 @@ _TYPESETTING = re.compile(
 
 
 def clean_text(text: str) -> tuple[str, Sequence[int]]:
-    """Without invisible characters and ligatures, and each character's offset in `text`."""
+    """The text as it is read, and each character's offset in `text`.
+
+    Invisible characters go, ligatures are spelled out, and lines in capitals are lower-cased.
+    """
+    text = "\n".join(map(_without_capitals, text.split("\n")))
     if not _TYPESETTING.search(text):
         return text, range(len(text))
     parts = list(text)
     for found in _TYPESETTING.finditer(text):
         parts[found.start()] = _LIGATURES.get(found[0], "")
     return "".join(parts), [at for at, part in enumerate(parts) for _ in part]
+
+
+def _without_capitals(line: str) -> str:
+    """A word or two in capitals are more likely abbreviations."""
+    if line.isupper() and len(_WORD_IN_CAPITALS.findall(line)) >= 3:
+        return "".join(char.lower()[0] for char in line)  # a few letters would grow
+    return line
