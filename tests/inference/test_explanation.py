@@ -79,7 +79,7 @@ def test_an_explanation_agrees_with_the_answer(family):
     first, last = (found.tokens.index(found.answer.text.split()[at]) for at in (0, -1))
     assert found.offsets[first, 0] == found.answer.start
     joint = found.start_probabilities[first] * found.end_probabilities[last]
-    assert joint == pytest.approx(found.answer.probability, rel=1e-4)
+    assert joint == pytest.approx(np.exp(found.answer.n_best[0].score), rel=1e-4)
     assert found.start_probabilities.sum() == pytest.approx(1, abs=1e-4)
     read = {int(query) for each in found.attention for query in each.queries}
     assert {0, 6, first} <= read  # the whole question, and perhaps a window of the context

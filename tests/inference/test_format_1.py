@@ -28,7 +28,7 @@ def answer_of(stored):
     torch.save({**stamp, "card": stored["card"], "weights": weights, "training": None}, "old.ckpt")
     answer = Reader.load("old.ckpt", device="cpu").answer(QUESTION, CONTEXT)
     best = answer.n_best[0]
-    return [best.start, best.end, best.probability, answer.no_answer_probability]
+    return [best.start, best.end, math.exp(best.score), answer.no_answer_probability]
 
 
 @pytest.mark.parametrize("model", STORED)

@@ -166,8 +166,10 @@ def test_no_tensor_grows_with_the_square_of_a_long_document(family):
 def test_an_ensemble_averages_probabilities():
     examples = [Example("", "When?", "in 1854")]
     answer = predictions([Oracle(np.log(9)), Oracle(np.log(1 / 4))], examples)[0].answer
-    assert answer.n_best[0].probability == pytest.approx(((0.1 + 0.8) / 2) ** 2)
-    assert (answer.text, answer.probability) == ("", pytest.approx(((0.9 + 0.2) / 2) ** 2))
+    span, null = ((0.1 + 0.8) / 2) ** 2, ((0.9 + 0.2) / 2) ** 2
+    assert np.exp(answer.n_best[0].score) == pytest.approx(span)
+    assert answer.n_best[0].probability == pytest.approx(span / (span + null))
+    assert (answer.text, answer.probability) == ("", pytest.approx(null / (span + null)))
 
 
 def test_the_best_threshold_is_reported_apart_from_the_plain_score():

@@ -68,7 +68,7 @@ class TestEveryModelWithEveryEmbedding:
             optimizer.zero_grad()
             nll.mean().backward()
             optimizer.step()
-        best = best_spans(log_probs, 15)
+        best = best_spans(log_probs, batch.context.ids, 15)
         answers = best.log_probability > best.null_log_probability[:, None]
         assert ((torch.cat([best.first, best.last], 1) + 1) * answers).equal(labels)
 

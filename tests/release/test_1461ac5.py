@@ -4,6 +4,7 @@ That commit wrote the folder from made-up text, with the commands in expected.js
 SIGTERM in update 8 of 12, and `finished` is the same run unbroken.
 """
 
+import math
 import re
 import shutil
 from pathlib import Path
@@ -32,16 +33,22 @@ def _stored_files(_seeded_in_a_fresh_folder):
     events.rename("stopped/events.out.tfevents.1")  # earlier than any clock's now
 
 
+def assert_scores_of_finished(found):
+    """A later release may add metrics."""
+    expected = read("finished/metrics.json")
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-4)
+
+
 @pytest.mark.parametrize("stored", ["finished", "finished/checkpoints/best.ckpt", "export"])
 def test_a_stored_model_gives_the_answers_that_it_gave(stored, capsys):
     vectors = None if stored == "export" else "vectors.txt"
     answer = Reader.load(stored, vectors=vectors, device="cpu").answer(*EXPECTED["asked"])
     best = answer.n_best[0]
-    found = [best.start, best.end, best.probability, answer.no_answer_probability]
+    found = [best.start, best.end, math.exp(best.score), answer.no_answer_probability]
     assert found == pytest.approx(EXPECTED["answer"], rel=1e-4)
     options = ["--device", "cpu", *["--vectors", vectors] * bool(vectors)]
     scores = output_of(capsys, evaluate, stored, "dev.json", *options)
-    assert scores == pytest.approx(read("finished/metrics.json"), rel=1e-4)
+    assert_scores_of_finished(scores)
 
 
 def test_a_finished_run_is_left_alone_by_its_command(capsys):
@@ -58,7 +65,7 @@ def test_a_stopped_run_resumes_to_the_end_of_the_unbroken_one():
     assert (record["status"], record["updates"], record["best_update"]) == ("finished", 12, 6)
     ours, theirs = last("stopped")["weights"], last("finished")["weights"]
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
-    assert read("stopped/metrics.json") == pytest.approx(read("finished/metrics.json"), rel=1e-4)
+    assert_scores_of_finished(read("stopped/metrics.json"))
     for tag in ("train/NLL", "train/lr", "dev/NLL"):
         assert dict(curve("stopped", tag)) == pytest.approx(dict(curve("finished", tag)), rel=1e-3)
 
@@ -100,7 +107,7 @@ def test_a_stopped_run_resumes_from_its_own_config_and_starts_no_other(capsys):
     assert "train_tokens" in refusal(capsys, hydra_main, own, "hydra.run.dir=again")
     hydra_main(own, "+vectors.center=train_tokens", "hydra.run.dir=again")
     hydra_main(own, "hydra.run.dir=stopped")
-    assert read("stopped/metrics.json") == pytest.approx(read("finished/metrics.json"), rel=1e-4)
+    assert_scores_of_finished(read("stopped/metrics.json"))
 
 
 def test_a_stored_run_keeps_its_precision_and_update_size_where_defaults_differ(monkeypatch):
@@ -141,4 +148,4 @@ def test_a_stored_run_of_an_experiment_that_has_changed_resumes_with_its_own_rec
     run = RunFolder(Path("stopped"))
     run.update_record(choices=run.record()["choices"] | {"experiment": "speedrun"})
     hydra_main(*(c for c in COMMANDS["stopped"] if c != "model=txl_small"), "experiment=speedrun")
-    assert read("stopped/metrics.json") == pytest.approx(read("finished/metrics.json"), rel=1e-4)
+    assert_scores_of_finished(read("stopped/metrics.json"))

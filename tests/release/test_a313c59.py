@@ -6,6 +6,7 @@ the scores of `holdout` unbroken. Only public commands are used here.
 """
 
 import csv
+import math
 import shutil
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def test_a_stored_model_gives_the_answers_and_scores_that_it_gave(stored, capsys
     vectors = "vectors.txt" if kind == "finished" else None
     answer = Reader.load(stored, vectors=vectors, device="cpu").answer(*EXPECTED["asked"])
     best = answer.n_best[0]
-    found = [best.start, best.end, best.probability, answer.no_answer_probability]
+    found = [best.start, best.end, math.exp(best.score), answer.no_answer_probability]
     assert found == pytest.approx(EXPECTED["answers"][kind], rel=1e-4)
 
     options = ["--vectors", vectors] if vectors else []

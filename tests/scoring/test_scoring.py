@@ -1,4 +1,5 @@
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,12 @@ from support.running import output_of, refusal
 from squadxl import SpanLogits, score
 from squadxl.scoring.metrics import (
     best_threshold_scores,
+    calibration_error,
+    normalise,
     official_best_scores,
     official_scores,
     overlap,
+    word_key,
 )
 from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
 
@@ -96,19 +100,59 @@ def test_without_ties_or_empty_words_the_two_best_thresholds_agree(ranks, spans)
     assert ours["best_f1"] == pytest.approx(official["best_f1"])
 
 
-@given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 12), st.integers(1, 4))
-def test_span_decoding_equals_brute_force(seed, length, limit, count):
-    torch.manual_seed(seed)
-    mask = torch.arange(9)[None] < length
-    log_probs = log_probabilities(SpanLogits(*torch.randn(2, 1, 10)), mask)
-    legal = [(i, j) for i in range(length) for j in range(i, min(i + limit, length))]
-    legal.sort(key=lambda span: -log_probs.start[0, span[0] + 1] - log_probs.end[0, span[1] + 1])
+def slow_answers(start, end, words, limit):
+    """Each different answer as (first, last, score, probability), and the null's probability."""
+    legal = [range(i, j + 1) for i in range(len(words)) for j in range(i, len(words))[:limit]]
+    mass = {span: math.exp(start[span[0] + 1] + end[span[-1] + 1]) for span in legal}
+    null = math.exp(start[0] + end[0])
+    total = null + sum(mass.values())
 
-    best = best_spans(log_probs, limit, count)
-    real = best.log_probability.isfinite()
-    assert (
-        list(zip(best.first[real].tolist(), best.last[real].tolist(), strict=True)) == legal[:count]
-    )
+    def same_words(*spans):
+        one, other = (sorted(normalise(" ".join(words[n] for n in span))) for span in spans)
+        return one == other
+
+    def f1(one, other):
+        return 2 * len({*one} & {*other}) / (len(one) + len(other))
+
+    kept, answers = [], []
+    for span in sorted(legal, key=mass.get, reverse=True):
+        if not any(f1(span, better) or same_words(span, better) for better in kept):
+            kept.append(span)
+            right = sum(mass[s] for s in legal if f1(span, s) >= 0.5 or same_words(span, s))
+            answers.append((span[0], span[-1], math.log(mass[span]), right / total))
+    return answers, null / total
+
+
+WORDS = st.lists(st.sampled_from(["Ada", "ada", "the", ",", "Bo", "won", "mill"]), max_size=14)
+
+
+@given(st.integers(0, 999), st.tuples(WORDS, WORDS), st.integers(1, 16), st.integers(1, 5))
+def test_span_decoding_equals_brute_force(seed, texts, limit, count):
+    torch.manual_seed(seed)
+    mask = torch.arange(14) < torch.tensor([[len(words)] for words in texts])
+    log_probs = log_probabilities(SpanLogits(*torch.randn(2, 2, 15)), mask)
+    keys = torch.zeros(2, 14, dtype=torch.long)
+    keys[mask] = torch.tensor([word_key(word) for words in texts for word in words]).long()
+
+    best = best_spans(log_probs, keys, limit, count)
+    for row, words in enumerate(texts):
+        answers, null = slow_answers(log_probs.start[row], log_probs.end[row], words, limit)
+        found = torch.stack([part[row] for part in best[:4]], 1)
+        found = found[best.log_probability[row].isfinite()]
+        assert found.tolist() == [pytest.approx(each, abs=1e-5) for each in answers[:count]]
+        assert best.null_probability[row] == pytest.approx(null, abs=1e-5)
+
+
+def test_calibration_error_weighs_each_bins_gap_by_its_size():
+    rows = [
+        ("x y z", 1.0, ["x"]),  # right, with an F1 of 0.5
+        ("w x y z", 0.9, ["x"]),
+        ("", 0.25, []),  # right
+        ("", 0.21, ["x"]),
+        ("x", 0.0, []),
+    ]
+    expected = 2 / 5 * abs(0.95 - 0.5) + 2 / 5 * abs(0.23 - 0.5)
+    assert calibration_error(*zip(*rows, strict=True)) == pytest.approx(100 * expected)
 
 
 def test_the_loss_is_start_plus_end_and_ignores_padding():

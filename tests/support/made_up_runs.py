@@ -42,7 +42,7 @@ def evaluation_of(dataset, chance, rng, silent=False):
     predictions = {}
     for index, example in enumerate(dataset.examples):
         right = rng.random() < chance
-        span = Span("Ada Lovelace" if right else "Bo", 0, 1, 0.5)
+        span = Span("Ada Lovelace" if right else "Bo", 0, 1, 0.5, -1.0)
         abstains = silent or (right and not example.answers)
         answer = Answer("" if abstains else span.text, 0, 1, 0.5, float(abstains), (span,))
         predictions[index] = Prediction(answer, 1.0 if right else 4.0)

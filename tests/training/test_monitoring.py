@@ -35,7 +35,7 @@ def mode(*overrides):
 def test_the_direction_follows_every_dev_score(preset):
     for tag in SCORE_TAGS.keys() - {"abstain_rate"}:
         found = mode(f"callbacks={preset}", f"callbacks.{preset}.monitor=dev/{tag}")
-        assert found == ("min" if tag == "NLL" else "max")
+        assert found == ("min" if tag in ("NLL", "ECE") else "max")
 
 
 @pytest.mark.parametrize(

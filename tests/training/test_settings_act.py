@@ -201,8 +201,7 @@ def test_the_answer_limit_fits_the_training_data_and_is_stored(brief, bare, caps
     own = [f"data.train={write('long.json', rows)}", "data.dev=null"]
     run = train("run", *brief, *own)
     assert "warning" not in capsys.readouterr().err
-    spans = Reader.load(run).answer("What?", words(60), n_best=5000).n_best
-    assert max(len(span.text.split()) for span in spans) == 45
+    assert Reader.load(run)._members[0].architecture.max_answer_tokens == 45
     assert output_of(capsys, check, "long.json")["max_answer_tokens"] == 45
     assert read(train("tuned", *bare, "init_from=run") / "run.json")["max_answer_tokens"] == 45
 

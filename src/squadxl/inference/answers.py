@@ -16,13 +16,18 @@ class Span:
         text: `context[start:end]`.
         start: Its first character in the context as given.
         end: One past its last character.
-        probability: P(start) * P(end).
+        probability: That it is right: the share of the spans that have its words or largely
+            overlap it, among the null and all spans.
+        score: log P(start) + log P(end), within its own context.
+        document: The name of its context in `Reader.search`; otherwise None.
     """
 
     text: str
     start: int
     end: int
     probability: float
+    score: float
+    document: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,12 @@ class Answer:
         text: `context[start:end]`, or "" where the reader abstains.
         start: Its first character in the context as given; None where the reader abstains.
         end: One past its last character; None likewise.
-        probability: P(start) * P(end) of what was chosen: the span, or the null.
+        probability: That what was chosen is right: the span's `probability`, or the null's share.
         no_answer_probability: P(null) / (P(null) + P(best span)), which the threshold applies to.
-        n_best: The best spans, best first, even where the reader abstains.
+        n_best: The best spans, best first, even where the reader abstains. None of them overlaps
+            a better one or has the same words.
+        document: The name of the answer's context in `Reader.search`; None from the other
+            methods, and where the reader abstains.
     """
 
     text: str
@@ -44,6 +52,7 @@ class Answer:
     probability: float
     no_answer_probability: float
     n_best: tuple[Span, ...]
+    document: str | None = None
 
     @property
     def forced_text(self) -> str:

@@ -29,6 +29,7 @@ class Evaluation:
         answers = [self.predictions[index].answer for index in range(len(self.examples))]
         return all_metrics(
             [answer.text for answer in answers],
+            [answer.probability for answer in answers],
             [answer.forced_text for answer in answers],
             [answer.no_answer_probability for answer in answers],
             [each.nll for each in self.predictions.values() if each.nll is not None],

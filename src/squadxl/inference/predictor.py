@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,7 +24,8 @@ from squadxl.errors import SquadxlError
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer, Prediction, Span
 from squadxl.inference.evaluation import Evaluation
 from squadxl.runs.model_config import ModelConfig
-from squadxl.scoring.spans import best_spans, log_probabilities, span_nll
+from squadxl.scoring.metrics import word_key
+from squadxl.scoring.spans import BestSpans, best_spans, log_probabilities, span_nll
 
 _USUAL_QUESTION = 16  # tokens; sorting by context alone keeps segment counts equal in a batch
 _BATCH_TOKENS = {"cpu": 3072, "cuda": 32768}
@@ -126,33 +129,57 @@ class Predictor:
         probabilities = (
             torch.stack(tuple(log_probs), 1).exp().numpy() if keep_probabilities else None
         )
-        best = best_spans(log_probs, self.max_answer_tokens, n_best)
-        odds = best.null_log_probability - best.log_probability[:, 0]
-        no_answer = odds.double().sigmoid().tolist()
-        firsts, lasts, scores, nulls = (part.tolist() for part in best)
+        keys = np.zeros((len(indices), log_probs.start.shape[1] - 1), np.int64)
         for row, index in enumerate(indices.tolist()):
+            keys[row, : self.corpus.context_lengths[index]] = self._keys_of(index)
+        best = best_spans(log_probs, torch.from_numpy(keys), self.max_answer_tokens, n_best)
+        for row, (index, found) in enumerate(zip(indices.tolist(), _rows(best), strict=True)):
             nll = None if labels[row, 0] == NO_LABEL else nlls[row]
-            spans = tuple(
-                self._span(index, first, last, math.exp(score))
-                for first, last, score in zip(firsts[row], lasts[row], scores[row], strict=True)
-                if score > -math.inf
-            )
-            if not spans or not self.corpus.question_lengths[index]:
-                answer = Answer("", None, None, 1.0, 1.0, ())
-            elif no_answer[row] > threshold:
-                answer = Answer("", None, None, math.exp(nulls[row]), no_answer[row], spans)
-            else:
-                top = spans[0]
-                answer = Answer(
-                    top.text, top.start, top.end, top.probability, no_answer[row], spans
-                )
+            spans = [self._span(index, *each) for each in found.spans]
+            answer = found.answer(spans if self.corpus.question_lengths[index] else [], threshold)
             slots = 1 + self.corpus.context_lengths[index]
             kept = None if probabilities is None else probabilities[row, :, :slots]
             yield Prediction(answer, nll, kept)
 
-    def _span(self, index: int, first: int, last: int, probability: float) -> Span:
+    def _span(self, index: int, first: int, last: int, probability: float, score: float) -> Span:
         start, end = self.corpus.characters_of(index, first, last)
-        return Span(self.examples[index].context[start:end], start, end, probability)
+        return Span(self.examples[index].context[start:end], start, end, probability, score)
+
+    def _keys_of(self, index: int) -> np.ndarray:
+        return self._word_keys[self.corpus.contexts.words_of(self.corpus.paragraph[index])]
+
+    @cached_property
+    def _word_keys(self) -> np.ndarray:
+        language = self.members[0].architecture.language
+        return np.array([word_key(word, language) for word in self.corpus.words], np.int64)
+
+
+class _Row(NamedTuple):
+    """One row of `BestSpans`, as plain numbers."""
+
+    spans: list[tuple[int, int, float, float]]  # first and last token, probability and score
+    null_probability: float
+    no_answer_probability: float
+
+    def answer(self, spans: Sequence[Span], threshold: float) -> Answer:
+        if not spans:
+            return Answer("", None, None, 1.0, 1.0, ())
+        no_answer, n_best, top = self.no_answer_probability, tuple(spans), spans[0]
+        if no_answer > threshold:
+            return Answer("", None, None, self.null_probability, no_answer, n_best)
+        return Answer(
+            top.text, top.start, top.end, top.probability, no_answer, n_best, top.document
+        )
+
+
+def _rows(best: BestSpans) -> Iterator[_Row]:
+    no_answer = (best.null_log_probability - best.log_probability[:, 0]).double().sigmoid()
+    columns = best.first, best.last, best.probability, best.log_probability
+    parts = (part.tolist() for part in (*columns, best.null_probability, no_answer))
+    for *row, null, no_answer in zip(*parts, strict=True):
+        yield _Row(
+            [span for span in zip(*row, strict=True) if span[-1] > -math.inf], null, no_answer
+        )
 
 
 def plan_windows(length: int, window: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ Add one to `all_metrics`, and validation, `squadxl.evaluate` and metrics.json ha
 import re
 import string
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from statistics import fmean
@@ -23,6 +23,7 @@ _ARTICLES = {
     "es": re.compile(r"\b(?:un|una|unos|unas|el|la|los|las)\b"),
     "vi": re.compile(r"\b(?:của|là|cái|chiếc|những)\b"),
 }
+_LEAST_RIGHT_F1, _CALIBRATION_BINS = 0.5, 10
 
 Golds = Sequence[str]  # empty for an unanswerable question
 
@@ -34,6 +35,7 @@ class Overlap(NamedTuple):
 
 def all_metrics(
     answers: Sequence[str],
+    probabilities: Sequence[float],
     best_spans: Sequence[str],
     no_answer_probabilities: Sequence[float],
     nlls: Sequence[float],
@@ -48,6 +50,7 @@ def all_metrics(
         **best_threshold_scores(best_spans, no_answer_probabilities, golds, language),
         "forced_f1": percent(forced) if forced else None,
         "abstain_rate": percent([not answer for answer in answers]),
+        "ece": calibration_error(answers, probabilities, golds, language),
         "nll": fmean(nlls) if nlls else None,
     }
 
@@ -135,6 +138,40 @@ def official_best_scores(
         scores[f"best_{name}"] = 100 * best / len(golds)
         scores[f"best_{name}_thresh"] = threshold
     return scores
+
+
+def calibration_error(
+    predictions: Sequence[str],
+    probabilities: Sequence[float],
+    golds: Sequence[Golds],
+    language: str = ENGLISH,
+) -> float:
+    """Expected calibration error in points, over ten bins of equal width.
+
+    Args:
+        predictions: One is right if its F1 is 0.5 or more, as that of a right abstention is.
+        probabilities: Of each prediction being right.
+        golds: Each question's gold answers.
+        language: The code of the language to score in.
+    """
+    gaps: defaultdict[int, float] = defaultdict(float)
+    for prediction, probability, gold in zip(predictions, probabilities, golds, strict=True):
+        right = overlap(prediction, gold, language).f1 >= _LEAST_RIGHT_F1
+        gaps[min(int(probability * _CALIBRATION_BINS), _CALIBRATION_BINS - 1)] += (
+            probability - right
+        )
+    return 100 * sum(map(abs, gaps.values())) / len(golds)
+
+
+def word_key(word: str, language: str = ENGLISH) -> int:
+    """A 64-bit hash, equal for words that score as equal, and 0 for one that does not count.
+
+    Args:
+        word: One token.
+        language: The code of the language to score in.
+    """
+    counted = normalise(word, language)
+    return hash(" ".join(counted)) if counted else 0
 
 
 def normalise(text: str, language: str = ENGLISH) -> list[str]:

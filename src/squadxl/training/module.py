@@ -34,6 +34,7 @@ SCORE_TAGS = {
     "HasAns_F1": "HasAns_f1",
     "HasAns_EM": "HasAns_exact",
     "abstain_rate": "abstain_rate",
+    "ECE": "ece",
 }
 
 

@@ -23,6 +23,7 @@ _MODES: dict[str, str | None] = {
     "dev/HasAns_F1": "max",
     "dev/HasAns_EM": "max",
     "dev/NLL": "min",
+    "dev/ECE": "min",
     "dev/abstain_rate": None,
     "train/NLL": "min",
     "train/loss": "min",
