@@ -2,17 +2,19 @@
 
 import io
 import sys
+import zipfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
-from squadxl.data.readers.decoding import read_text
 from squadxl.data.readers.reading import read_and_report
 from squadxl.data.writers import print_json
 from squadxl.errors import log, plain_errors
 from squadxl.files.guard import guarded
 from squadxl.inference.answer_files import answer_files, official_predictions, write_answers
+from squadxl.inference.documents import read_documents
 from squadxl.options.data import add_columns_option
 from squadxl.options.model import (
     add_answering_options,
@@ -20,17 +22,25 @@ from squadxl.options.model import (
     answering,
     chosen_threshold,
 )
+from squadxl.runs.folder import RunFolder
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser(prog="squadxl predict", description=__doc__)
-    add_model_options(parser)
+    add_model_options(parser).required = False  # --context-file takes a RUN that follows it
     asked = parser.add_mutually_exclusive_group()
     asked.add_argument("--question", help="without it, questions are read from stdin, one a line")
     asked.add_argument("--file", type=Path, help="questions in any layout; answers are not needed")
     passage = parser.add_mutually_exclusive_group()
     passage.add_argument("--context")
-    passage.add_argument("--context-file", type=Path, help="a text file")
+    passage.add_argument(
+        "--context-file",
+        metavar="PATH",
+        type=Path,
+        nargs="+",
+        action="extend",
+        help="text files, or folders of them, with all that they hold but hidden and empty files",
+    )
     parser.add_argument(
         "--out",
         type=Path,
@@ -41,6 +51,9 @@ def main(arguments: list[str] | None = None) -> None:
     add_answering_options(parser)
     add_columns_option(parser)
     options = parser.parse_args(arguments)
+    options.runs = options.runs or _take_runs(options.context_file or [])
+    if not options.runs:
+        parser.error("the following arguments are required: RUN")
     if (options.file is None) == (options.context is None and options.context_file is None):
         parser.error("give a passage with --context or --context-file, or give --file alone")
     if options.out and not options.file:
@@ -51,14 +64,33 @@ def main(arguments: list[str] | None = None) -> None:
             (_answer_file if options.file else _answer_on_passage)(options)
 
 
+def _take_runs(paths: list[Path]) -> list[Path]:
+    """Removes the runs from the end of `--context-file PATH... RUN...`, which has one of each."""
+    runs: list[Path] = []
+    while len(paths) > 1 and (not runs or _is_model(paths[-1])):
+        runs.insert(0, paths.pop())
+    return runs
+
+
+def _is_model(path: Path) -> bool:
+    from squadxl.runs.export import is_export  # it imports torch
+
+    if path.is_dir():
+        return RunFolder(path).best.is_file() or is_export(path)
+    return path.is_file() and zipfile.is_zipfile(path)  # a checkpoint, whatever its name
+
+
 def _answer_on_passage(options: Namespace) -> None:
-    path = options.context_file
-    context = options.context if path is None else read_text(path)
+    documents = read_documents(options.context_file or [])
     with answering(options) as reader:
         threshold = chosen_threshold(options, reader)
+        if documents:
+            ask = partial(reader.search, documents=documents, progress=True)
+        else:
+            ask = partial(reader.answer, context=options.context)
         typed = options.question is None
         for question in _typed_questions() if typed else [options.question]:
-            answer = reader.answer(question, context, n_best=options.n_best, threshold=threshold)
+            answer = ask(question, n_best=options.n_best, threshold=threshold)
             # A program gets JSON Lines, and a person the indented form.
             print_json(asdict(answer), None if typed and not sys.stdout.isatty() else 1)
 

@@ -1,7 +1,7 @@
 """Examples as arrays of tokens and labels."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -12,7 +12,7 @@ import numpy as np
 
 from squadxl.data.examples import Dataset, Example, Gold
 from squadxl.data.text.languages import ENGLISH, find_language
-from squadxl.data.text.lexicon import Lexicon, describe_words
+from squadxl.data.text.lexicon import Lexicon, describe_words, stem_words
 from squadxl.data.text.tokens import Tokenizer, Tokens
 from squadxl.files.cache import cached_folder, digest
 
@@ -64,6 +64,34 @@ def tokenize(examples: Sequence[Example], language: str = ENGLISH) -> Corpus:
     words = list(tokenizer.words)
     lexicon = describe_words(words, language)
     return Corpus(words, lexicon, contexts, questions, paragraph, np.array(labels))
+
+
+class TokenizedContexts:
+    """Contexts that are tokenised and stemmed once, for many questions. Threads may share it.
+
+    Args:
+        contexts: The texts.
+        language: The code of their language.
+    """
+
+    def __init__(self, contexts: Iterable[str], language: str) -> None:
+        tokenizer = Tokenizer(language)
+        self._language, self._tokens, self._words = language, tokenizer(contexts), tokenizer.words
+        self._stems = stem_words(list(self._words), language)
+
+    def with_question(self, question: str) -> Corpus:
+        """What `tokenize` gives for the question on each context in turn.
+
+        Args:
+            question: The question's text.
+        """
+        count, tokenizer = len(self._tokens.lengths), Tokenizer(self._language)
+        tokenizer.words = dict(self._words)
+        questions = tokenizer([question] * count)
+        words = list(tokenizer.words)
+        lexicon = describe_words(words, self._language, self._stems)
+        labels = np.full((count, 2), NO_LABEL)
+        return Corpus(words, lexicon, self._tokens, questions, np.arange(count), labels)
 
 
 def tokenize_cached(dataset: Dataset, cache_dir: Path, language: str = ENGLISH) -> Corpus:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -92,6 +92,53 @@ class Predictor:
                 predictions.update(zip(indices.tolist(), decoded, strict=True))
                 bar.update(len(indices))
         return predictions
+
+    @torch.no_grad()
+    def search(self, names: Sequence[str], n_best: int, threshold: float, progress: bool) -> Answer:
+        """One answer from all the examples, which put one question to different documents.
+
+        Args:
+            names: Each example's document.
+            n_best: How many spans to list at most.
+            threshold: It abstains where the no-answer probability is over this.
+            progress: Whether to show a progress bar on stderr.
+        """
+        lengths, read = self.corpus.context_lengths, {}
+        with tqdm(
+            desc="Reading",
+            total=int(lengths.sum()),
+            unit="token",
+            unit_scale=True,
+            leave=False,
+            disable=not progress,
+        ) as bar:
+            for indices in self.batches():
+                rows = torch.stack(tuple(self._log_probs(indices)), 1)
+                read.update(zip(indices.tolist(), rows, strict=True))
+                bar.update(int(lengths[indices].sum()))
+
+        # The documents are decoded as one text, with gaps between them that no span can cross.
+        # Each is shifted so that its null equals the first one's, which keeps its spans' odds.
+        longest = min(self.max_answer_tokens, max(int(lengths.max()), 1))
+        starts = np.r_[0, (lengths + longest).cumsum()]
+        tokens = max(starts[-1] - longest, 1)
+        null = read[0][:, NULL_SLOT, None]
+        shifts = [null - read[index][:, NULL_SLOT, None] for index in range(len(names))]
+        joined, keys = torch.full((2, tokens), -math.inf), np.zeros((1, tokens), np.int64)
+        for index, length in enumerate(lengths):
+            place = slice(starts[index], starts[index] + length)
+            joined[:, place] = read[index][:, 1 : 1 + length] + shifts[index]
+            keys[0, place] = self._keys_of(index)
+        log_probs = SpanLogits(*torch.cat([null, joined], 1)[:, None])
+        (found,) = _rows(best_spans(log_probs, torch.from_numpy(keys), longest, n_best))
+
+        spans = []
+        for first, last, probability, score in found.spans:
+            index = int(starts.searchsorted(first, side="right")) - 1
+            skip, own_score = starts[index], score - shifts[index].sum().item()
+            span = self._span(index, first - skip, last - skip, probability, own_score)
+            spans.append(replace(span, document=names[index]))
+        return found.answer(spans if self.corpus.question_lengths[0] else [], threshold)
 
     def evaluation(self, predictions: Mapping[int, Prediction]) -> Evaluation:
         """The scores of predictions for every example, in the models' language."""

@@ -1,14 +1,15 @@
 """Asking a trained model questions from Python."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 
 import torch
+from tqdm import tqdm
 
-from squadxl.data.corpus import tokenize
+from squadxl.data.corpus import TokenizedContexts, tokenize
 from squadxl.data.examples import Example, contexts_of
 from squadxl.data.readers.limits import check_lengths
 from squadxl.data.text.languages import find_language, refuse_unspaced
@@ -56,6 +57,7 @@ class Reader:
             or find_language(self.language).by_character
             or all(each.metadata.read_unspaced for each in checkpoints)
         )
+        self._searched: tuple[tuple[str, ...], TokenizedContexts] | None = None
 
     @classmethod
     def load(
@@ -153,6 +155,38 @@ class Reader:
         predictions = predictor.predict(n_best=n_best, threshold=threshold, progress=progress)
         return [predictions[index].answer for index in range(len(examples))]
 
+    def search(
+        self,
+        question: str,
+        documents: Mapping[str, str],
+        *,
+        n_best: int = 1,
+        threshold: float = PLAIN_THRESHOLD,
+        progress: bool = False,
+    ) -> Answer:
+        """Find the best answer in any of the documents, or abstain on all of them.
+
+        Every document is read, and each span is ranked by its odds against its own document's
+        null. The latest documents' tokens are kept for the next question.
+
+        Args:
+            question: The question's text.
+            documents: Texts by name. Of equal texts, only the first is read.
+            n_best: As for `answer`, over all documents.
+            threshold: As for `answer`.
+            progress: Whether to show progress bars on stderr.
+        """
+        n_best, threshold = _count(n_best, "n_best"), check_threshold(threshold)
+        names = self._names_by_text(documents)
+        texts = tuple(names)
+        examples = _examples([question] * len(texts), texts)
+        searched = self._searched  # read once, since another thread may replace it
+        if searched is None or searched[0] != texts:
+            shown = tqdm(texts, "Tokenising", unit="document", leave=False, disable=not progress)
+            searched = self._searched = texts, TokenizedContexts(shown, self.language)
+        predictor = Predictor(self._members, examples, searched[1].with_question(question))
+        return predictor.search(list(names.values()), n_best, threshold, progress)
+
     def explain(
         self, question: str, context: str, *, threshold: float = PLAIN_THRESHOLD
     ) -> Explanation:
@@ -160,7 +194,7 @@ class Reader:
 
         Args:
             question: The question's text.
-            context: The passage. Of one that is read in windows, the answer's window has maps.
+            context: The passage. Of a long one, only the part round the answer has maps.
             threshold: As for `answer`.
         """
         predictor = make_predictor(self, _examples([question], [context]))
@@ -182,14 +216,35 @@ class Reader:
             compact=compact,
         )
 
+    def _names_by_text(self, documents: Mapping[str, str]) -> dict[str, str]:
+        """Checks the documents, so that a refusal can name the one at fault."""
+        if not isinstance(documents, Mapping) or not documents:
+            raise SquadxlError(
+                f"documents is {quote(documents)}. Give a mapping of one or more names to texts."
+            )
+        names: dict[str, str] = {}
+        for name, text in documents.items():
+            if not (isinstance(name, str) and isinstance(text, str)):
+                raise SquadxlError(f"Names and texts must be str: {quote((name, text))}.")
+            try:
+                check_lengths("", text)
+                self._check_script([text])
+            except SquadxlError as error:
+                raise SquadxlError(f"{name}: {error}") from None
+            names.setdefault(text, name)
+        return names
+
+    def _check_script(self, contexts: Iterable[str]) -> None:
+        if not self._reads_unspaced:
+            refuse_unspaced(
+                contexts,
+                f"This model has data.language={self.language}: train one with zh, ja, ko, th or "
+                "xx. To use it anyway, give --language (language= in Python).",
+            )
+
 
 def make_predictor(reader: Reader, examples: Sequence[Example]) -> Predictor:
-    if not reader._reads_unspaced:
-        refuse_unspaced(
-            contexts_of(examples),
-            f"This model has data.language={reader.language}: train one with zh, ja, ko, th or xx. "
-            "To use it anyway, give --language (language= in Python).",
-        )
+    reader._check_script(contexts_of(examples))
     return Predictor(reader._members, examples, tokenize(examples, reader.language))
 
 

@@ -1,6 +1,6 @@
 """Those of every command that opens a trained model."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from squadxl.inference.reader import Reader
 
 
-def add_model_options(parser: ArgumentParser, *, several: bool = True) -> None:
+def add_model_options(parser: ArgumentParser, *, several: bool = True) -> Action:
+    """Returns the argument RUN."""
     what = "a run folder, a checkpoint or an export"
     if several:
         what += "; several are an ensemble"
-    parser.add_argument("runs", metavar="RUN", type=Path, nargs="+" if several else 1, help=what)
+    runs = parser.add_argument(
+        "runs", metavar="RUN", type=Path, nargs="+" if several else 1, help=what
+    )
     parser.add_argument(
         "--vectors", type=Path, help="where the word vectors are, if they have moved"
     )
@@ -28,6 +31,7 @@ def add_model_options(parser: ArgumentParser, *, several: bool = True) -> None:
         help="a class from outside squadxl that may be imported, such as my_package.MyModel",
     )
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+    return runs
 
 
 def add_answering_options(parser: ArgumentParser) -> None:

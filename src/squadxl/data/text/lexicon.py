@@ -1,6 +1,7 @@
 """What a word's spelling says about it."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
@@ -29,11 +30,19 @@ class Lexicon(NamedTuple):
     ends_sentence: np.ndarray
 
 
-def describe_words(words: list[str], language: str = ENGLISH) -> Lexicon:
+def describe_words(
+    words: list[str], language: str = ENGLISH, known_stems: Mapping[str, str] | None = None
+) -> Lexicon:
     lowered = [word.lower() for word in words]
-    lower = _number(lowered)
-    stems = _stems(list(dict.fromkeys(lowered)), language)
-    return _lexicon(words, language, lower, _number(stems)[lower])
+    lower, known = _number(lowered), known_stems or {}
+    stems = {**known, **stem_words([word for word in lowered if word not in known], language)}
+    return _lexicon(words, language, lower, _number([stems[word] for word in lowered]))
+
+
+def stem_words(words: list[str], language: str) -> dict[str, str]:
+    """The stems by lower-case word, which are most of the cost of `describe_words`."""
+    lowered = list(dict.fromkeys(word.lower() for word in words))
+    return dict(zip(lowered, _stems(lowered, language), strict=True))
 
 
 class LexiconExtender:
