@@ -76,7 +76,37 @@ def test_users_text_stays_text(page):
     assert "<img" not in page.read_text() and "on &lt;b&gt;.json" in page.read_text()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def run_in_browser(page, steps):
+    """The JSON that the script `steps` leaves in the page's body."""
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium")
+    page.write_text(page.read_text().replace("</body>", f"{steps}</body>"))
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    flags += "disable-component-update disable-sync user-data-dir=profile dump-dom"
+    if os.geteuid() == 0:  # Chromium refuses to start as root with its sandbox
+        flags += " no-sandbox"
+    command = ["chromium", *(f"--{flag}" for flag in flags.split()), page.absolute().as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    return json.loads(html.unescape(re.search(r"<body[^>]*>(.*)", dom)[1].split("</body>")[0]))
+
+
+def test_a_long_passage_opens_at_its_answers_and_unfolds_to_the_whole(run, capsys):
+    context = f"😀 {MILL * 200} Eva {MILL * 200}"
+    Path("long.json").write_text(
+        json.dumps({"question": "Who?", "context": context, "answer": "Eva"})
+    )
+    output_of(capsys, evaluate, run, "long.json", "--out", "out", "--threshold", 1)
+    steps = """<script>
+    document.querySelector('button[value="everything"]').click();
+    const text = (s) => [...document.querySelectorAll(`main ${s}`)].map((e) => e.textContent).join("");
+    const seen = [text(".gold"), text(".predicted"), text(".passage").length < 2000];
+    for (let button; (button = document.querySelector(".passage button")); ) button.click();
+    document.body.textContent = JSON.stringify([...seen, text(".passage")]);
+    </script>"""  # noqa: E501
+    (predicted,) = read("out/predictions.json").values()
+    assert run_in_browser(Path("out/errors.html"), steps) == ["Eva", predicted, True, context]
+
+
 def test_the_filters_in_a_browser(page):
     steps = """<script>
     const seen = [], look = () => seen.push([byId("count").textContent, byId("questions").children.length]);
@@ -89,14 +119,7 @@ def test_the_filters_in_a_browser(page):
     type("word", "when"); choose("wrong abstention"); type("word", "why"); type("text", "nothing");
     document.body.textContent = JSON.stringify([document.images.length, ...seen]);
     </script>"""  # noqa: E501
-    page.write_text(page.read_text().replace("</body>", f"{steps}</body>"))
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    flags += "disable-component-update disable-sync user-data-dir=profile dump-dom"
-    if os.geteuid() == 0:  # Chromium refuses to start as root with its sandbox
-        flags += " no-sandbox"
-    command = ["chromium", *(f"--{flag}" for flag in flags.split()), page.absolute().as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    assert json.loads(html.unescape(re.search(r"<body[^>]*>(.*)", dom)[1].split("</body>")[0])) == [
+    assert run_in_browser(page, steps) == [
         0,
         ["32 found", 25],
         [MARKUP, "Ada"],

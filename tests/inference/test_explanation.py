@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from support.building import FAMILIES, VECTOR_WIDTH, batch_of, settings_of, shru
 from squadxl import Reader, SquadxlError
 from squadxl.data.text.vocabulary import Vocabulary
 from squadxl.data.vectors.table import WordVectors
+from squadxl.inference import explanation
 from squadxl.inference.predictor import TrainedModel
 from squadxl.layers import Attention, CoAttention, encoder
 from squadxl.layers.attention_maps import record_attention
@@ -100,6 +103,37 @@ def test_memory_is_the_text_before_a_segment_however_the_rows_are_run(monkeypatc
     ):
         assert (one.layer, one.segment) == (other.layer, other.segment)
         np.testing.assert_allclose(one.weights, other.weights, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["txl", "qanet_xl"])
+def test_a_long_context_keeps_the_maps_round_the_answer_as_they_were(family, monkeypatch):
+    reader, _ = reader_of(family)
+    whole = reader.explain(QUESTION, words(200)).attention
+    monkeypatch.setattr(explanation, "_KEPT_TOKENS", 15)
+    found = reader.explain(QUESTION, words(200))
+    best = found.tokens.index(found.answer.forced_text.split()[0], found.context_start)
+    near = [
+        each
+        for each in whole
+        if "(question)" in each.layer
+        or "coattend" in each.layer
+        or (abs(each.queries[each.queries >= found.context_start] - best) <= 15).any()
+    ]
+    assert len(near) < len(whole) / 2
+    for one, other in zip(found.attention, near, strict=True):
+        assert (one.layer, one.segment) == (other.layer, other.segment)
+        np.testing.assert_array_equal(one.weights, other.weights)
+
+
+def test_a_whole_paper_opens_at_the_answer():
+    reader, _ = reader_of("txl")
+    found = reader.explain(QUESTION, words(20_000), threshold=1)
+    assert len({int(query) for each in found.attention for query in each.queries}) < 2100
+    page = found._repr_html_()
+    unfolded = re.sub("<.*?>", "", re.sub(r"(?s)<details ?>.*?</details>", "", page))
+    assert unfolded.count(found.answer.text) >= 2 and len(unfolded.split()) < 500
+    assert f"{found.answer.text.split()[0]} looks most at" in unfolded
+    assert {*found.tokens[found.context_start :]} <= {*re.findall(r"w\d+", page)}
 
 
 def test_it_draws_itself_and_text_stays_text():

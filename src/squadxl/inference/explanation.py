@@ -2,20 +2,22 @@
 
 import io
 from base64 import b64encode
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from squadxl.data.corpus import covering_slots
+from squadxl.data.examples import Gold
 from squadxl.errors import SquadxlError
-from squadxl.inference.answers import Answer, Prediction
+from squadxl.inference.answers import Answer
 from squadxl.inference.pages import TEMPLATES
 from squadxl.inference.predictor import Predictor, TrainedModel, plan_windows
 from squadxl.layers.attention_maps import record_attention
 
 NULL_TOKEN = "<null>"
-_MOST_TOKENS = 10_000  # the maps of a context this long take about 300 MB
+_KEPT_TOKENS = 1000  # with maps, to each side of the answer
+_SHOWN_TOKENS = 150  # unfolded, likewise
 _MOST_DRAWN = 48
 
 
@@ -53,7 +55,8 @@ class Explanation:
         context_start: The index in `tokens` of the context's first token.
         start_probabilities: [tokens]. Zero in the question, where no answer lies.
         end_probabilities: [tokens]. The same.
-        attention: A map for each layer and segment, in the order in which the layers ran.
+        attention: A map for each layer and segment, in the order in which the layers ran. Only
+            the segments within 1,000 tokens of the best span's start have maps.
     """
 
     question: str
@@ -73,17 +76,28 @@ class Explanation:
             self.context[a[1] : b[0]] for a, b in zip([[0, 0], *offsets], offsets, strict=False)
         ]
         starts, ends = self.start_probabilities, self.end_probabilities
+        tokens = list(zip(gaps, self.tokens[first:], starts[first:], ends[first:], strict=True))
+        best_first, best_last = _best_tokens(self.offsets[first:], self.answer)
+        low, high = max(best_first - _SHOWN_TOKENS, 0), best_last + 1 + _SHOWN_TOKENS
+        start = first + best_first
+        drawn = self.attention
+        if len(drawn) > _MOST_DRAWN:
+            drawn = tuple(each for each in drawn if start in each.queries)[:_MOST_DRAWN]
         page = TEMPLATES.get_template("explanation.html").render(
             explanation=self,
-            tokens=zip(gaps, self.tokens[first:], starts[first:], ends[first:], strict=True),
-            maps=[self._draw(each) for each in self.attention[:_MOST_DRAWN]],
-            undrawn=max(len(self.attention) - _MOST_DRAWN, 0),
+            earlier=tokens[:low],
+            before=tokens[low:best_first],
+            best=tokens[best_first : best_last + 1],
+            after=tokens[best_last + 1 : high],
+            later=tokens[high:],
+            maps=[self._draw(each, start) for each in drawn],
+            opened=next((each for each in drawn if start in each.queries), None),
+            undrawn=len(self.attention) - len(drawn),
         )
         return page.encode(errors="replace").decode()  # a notebook cannot store half a character
 
-    def _draw(self, found: AttentionMap) -> dict[str, Any]:
+    def _draw(self, found: AttentionMap, start: int) -> dict[str, Any]:
         """Each head as an image, and what the answer's first token looks at, over all heads."""
-        start = self.context_start + int(self.start_probabilities[self.context_start :].argmax())
         rows = found.weights.mean(0)[found.queries == start]
         looked = rows[0] if len(rows) else np.zeros(0)
         top = [
@@ -108,10 +122,9 @@ def explain(predictor: Predictor, threshold: float) -> Explanation:
     )
     assert prediction.probabilities is not None
     starts, ends = np.insert(prediction.probabilities, [1] * len(asked), 0, axis=1)
+    best, _ = _best_tokens(read, prediction.answer)
     maps = (
-        each
-        for number in range(len(predictor.members))
-        for each in _maps(predictor, number, prediction)
+        each for number in range(len(predictor.members)) for each in _maps(predictor, number, best)
     )
     offsets = np.concatenate([[[0, 0]], asked, read])
     return Explanation(
@@ -127,35 +140,38 @@ def explain(predictor: Predictor, threshold: float) -> Explanation:
     )
 
 
-def _maps(predictor: Predictor, number: int, prediction: Prediction) -> list[AttentionMap]:
+def _best_tokens(offsets: np.ndarray, answer: Answer) -> tuple[int, int]:
+    """The best span's first and last token, among the context's."""
+    first, last = covering_slots(Gold(answer.forced_text, answer.n_best[0].start), offsets)
+    return first - 1, last - 1
+
+
+def _maps(predictor: Predictor, number: int, best: int) -> list[AttentionMap]:
+    """Those of one member round the context's token `best`."""
     member, corpus = predictor.members[number], predictor.corpus
-    skip, window = _window(member, corpus.contexts.offsets, prediction.answer)
+    skip, window = _window(member, int(corpus.context_lengths[0]), best)
     batch = predictor.collators[number](np.zeros(1, int), skip, window, member.device)
     # The model may have seen only a window of the context.
     first = 1 + int(corpus.questions.lengths[0]) + skip
     index = np.r_[: 1 + int(batch.question.lengths[0]), first : first + window]
     whose = f"member {number + 1}: " if len(predictor.members) > 1 else ""
-    maps, segments = [], Counter[str]()
-    for layer, queries, keys, memory, weights in record_attention(member.model, batch):
+    kept = slice(max(best - skip - _KEPT_TOKENS, 0), best - skip + _KEPT_TOKENS + 1)
+    maps = []
+    for layer, segment, queries, keys, memory, weights in record_attention(
+        member.model, batch, kept
+    ):
         places = index[queries.numpy()], index[keys.numpy()]
-        maps.append(AttentionMap(whose + layer, segments[layer], *places, memory, weights.numpy()))
-        segments[layer] += 1
+        maps.append(AttentionMap(whose + layer, segment, *places, memory, weights.numpy()))
     return maps
 
 
-def _window(member: TrainedModel, offsets: np.ndarray, answer: Answer) -> tuple[int, int]:
-    """The first token and the length of what the model read when it scored the best span."""
-    length = len(offsets)
-    if min(length, member.window) > _MOST_TOKENS:
-        raise SquadxlError(
-            f"The context has {length:,} tokens, and explain keeps attention for at most "
-            f"{_MOST_TOKENS:,}. Give it the part round the answer."
-        )
+def _window(member: TrainedModel, length: int, token: int) -> tuple[int, int]:
+    """The first token and the length of what the model read when it scored this token."""
     if length <= member.window:
         return 0, length
     window = member.architecture.max_context_tokens
     starts, nearest = plan_windows(length, window)
-    return int(starts[nearest[offsets[:, 0].searchsorted(answer.n_best[0].start)]]), window
+    return int(starts[nearest[token]]), window
 
 
 def _png(weights: np.ndarray) -> str:

@@ -22,6 +22,7 @@ class Weights(NamedTuple):
     """Tokens are numbered along [null; question; context]."""
 
     layer: str
+    segment: int
     queries: Int[Tensor, " queries"]
     keys: Int[Tensor, " keys"]
     memory: int  # how many of the keys, from the first, are memory
@@ -49,9 +50,15 @@ def attention_weights(
 
 
 @torch.no_grad()
-def record_attention(model: nn.Module, batch: Batch) -> list[Weights]:
-    """For a batch of one question, in the order in which the layers ran."""
-    recorder = _Recorder(batch)
+def record_attention(model: nn.Module, batch: Batch, kept: slice = slice(None)) -> list[Weights]:
+    """For a batch of one question, in the order in which the layers ran.
+
+    Args:
+        model: It reads the whole batch, whatever is kept.
+        batch: Of one question.
+        kept: Tokens of the context. Its segments that hold none of them get no map.
+    """
+    recorder = _Recorder(batch, kept)
     hooks = [
         module.register_forward_pre_hook(partial(recorder, name), with_kwargs=True)
         for name, module in model.named_modules()
@@ -67,14 +74,16 @@ def record_attention(model: nn.Module, batch: Batch) -> list[Weights]:
 
 
 class _Recorder:
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, kept: slice) -> None:
         lengths = [1, int(batch.question.lengths[0]), int(batch.context.lengths[0])]
         null, self.question, self.context = torch.arange(sum(lengths)).split(lengths)
         self.prefix, self.slots = torch.cat([null, self.question]), torch.cat([null, self.context])
         self.question_width = batch.question.ids.shape[1]
         self.context_width = batch.context.ids.shape[1]
+        self.kept = torch.cat([self.question, self.context[kept]])
         self.found: list[Weights] = []
         self._uses: Counter[tuple[str, str, int]] = Counter()
+        self._segments: Counter[str] = Counter()
         self._thread = threading.get_ident()
 
     def __call__(self, name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
@@ -91,10 +100,16 @@ class _Recorder:
             self._uses[name, what, start] += 1
             use = self._uses[name, what, start]
             label = name + what + (f" (pass {use})" if use > 1 else "")
+            segment = self._segments[label]
+            self._segments[label] += 1
+            if not torch.isin(text[start : start + size], self.kept).any():
+                continue
             own = torch.cat([self.prefix[:prefix_len], text[start : start + size]])
             keys = torch.cat([text[start - memory : start], own])
             real = weights[row, :, : len(own), mem_len - memory : mem_len + len(own)]
-            self.found.append(Weights(label, own, keys, memory, real.float().cpu().clone()))
+            self.found.append(
+                Weights(label, segment, own, keys, memory, real.float().cpu().clone())
+            )
 
     def _text_of(self, segments: Segments) -> tuple[str, Tensor]:
         """Which text was segmented. Padded lengths are even, so an odd one has the null slot."""
@@ -115,4 +130,4 @@ class _Recorder:
             ("context to question", self.slots, self.question, similarity.mT),
             ("question to context", self.question, self.slots, similarity),
         ):
-            self.found.append(Weights(f"{name} ({way})", queries, keys, 0, scores.softmax(2)))
+            self.found.append(Weights(f"{name} ({way})", 0, queries, keys, 0, scores.softmax(2)))

@@ -1,6 +1,6 @@
 "use strict";
 // Users' text enters the page only as text nodes. Offsets count code points, as Python's do.
-const PAGE = 25, LONG_PASSAGE = 2500, MARGIN = 250;
+const PAGE = 25, LONG_PASSAGE = 2500, MARGIN = 250, UNFOLDED = 2000;
 const ERRORS = "all errors", ALL = "everything", ANY_WORD = "any question word";
 const byId = (id) => document.getElementById(id);
 const { kinds, contexts, questions } = JSON.parse(byId("data").textContent);
@@ -60,7 +60,7 @@ function article(q) {
       element("span", label, q.kind),
       quiet(" · gold "), golds.length ? own(golds.join(" | ")) : nothing(),
       quiet(" · predicted "), q.abstains ? nothing() : own(q.best[0]),
-      quiet(` · F1 ${q.f1.toFixed(2)} · no-answer probability ${q.noAnswer.toFixed(2)} · ${q.id}`)),
+      quiet(` · F1 ${q.f1.toFixed(2)} · probability ${q.confidence.toFixed(2)} · no-answer probability ${q.noAnswer.toFixed(2)} · ${q.id}`)),
     passage(q));
 }
 
@@ -70,24 +70,39 @@ function passage(q) {
   const golds = q.golds.filter(([, start]) => start !== null).map(spanOf);
   const best = q.best ? [spanOf(q.best)] : [];
   const edges = [...golds, ...best, ...q.shading].flatMap(([start, end]) => [start, end]);
-  const cuts = [...new Set([0, length, ...edges])].sort((a, b) => a - b);
-  const slice = (start, end) => characters.slice(start, end).join("");
+
+  function marked(from, to) {
+    const inside = edges.filter((edge) => from < edge && edge < to);
+    const cuts = [...new Set([from, to, ...inside])].sort((a, b) => a - b);
+    return cuts.slice(1).map((end, index) => {
+      const start = cuts[index], holds = ([first, last]) => first <= start && end <= last;
+      const piece = element("span", {}, characters.slice(start, end).join(""));
+      if (golds.some(holds)) piece.classList.add("gold");
+      if (best.some(holds)) piece.classList.add(q.abstains ? "withheld" : "predicted");
+      const token = q.shading.find(holds);
+      if (token) shade(piece, token[2], token[3]);
+      return piece;
+    });
+  }
+
+  // The text between answers: a margin beside each, and a button that shows more of the rest.
+  function folded(from, to, margin) {
+    const start = from > 0 ? from + margin : 0, end = to < length ? to - margin : length;
+    if (length <= LONG_PASSAGE || end - start < MARGIN) return marked(from, to);
+    const onclick = (event) => event.target.replaceWith(...folded(start, end, UNFOLDED));
+    const button = element("button", { onclick }, `${(end - start).toLocaleString("en")} characters`);
+    return [...marked(from, start), button, ...marked(end, to)];
+  }
+
   const made = element("p", { className: "passage", dir: "auto", lang: document.body.dataset.language });
-  cuts.slice(1).forEach((end, index) => {
-    const start = cuts[index], holds = ([from, to]) => from <= start && end <= to;
-    const piece = element("span", {}, slice(start, end));
-    if (golds.some(holds)) piece.classList.add("gold");
-    if (best.some(holds)) piece.classList.add(q.abstains ? "withheld" : "predicted");
-    const token = q.shading.find(holds);
-    if (token) shade(piece, token[2], token[3]);
-    if (!piece.className && length > LONG_PASSAGE && end - start > 3 * MARGIN) {
-      const [from, to] = [start ? start + MARGIN : 0, end < length ? end - MARGIN : end];
-      const onclick = (event) => event.target.replaceWith(slice(from, to));
-      const folded = element("button", { onclick }, `${(to - from).toLocaleString("en")} characters`);
-      piece.replaceChildren(slice(start, from), folded, slice(to, end));
-    }
-    made.append(piece);
-  });
+  const answers = [...golds, ...best].sort(([a], [b]) => a - b);
+  let shown = 0;
+  for (const [start, end] of answers.length ? answers : [[0, Math.min(length, 1)]]) {
+    if (shown < start) made.append(...folded(shown, start, MARGIN));
+    if (shown < end) made.append(...marked(Math.max(shown, start), end));
+    shown = Math.max(shown, end);
+  }
+  made.append(...folded(shown, length, MARGIN));
   return made;
 }
 
