@@ -103,7 +103,8 @@ class Predictor:
             threshold: It abstains where the no-answer probability is over this.
             progress: Whether to show a progress bar on stderr.
         """
-        lengths, read = self.corpus.context_lengths, {}
+        lengths = self.corpus.context_lengths
+        read: dict[int, torch.Tensor] = {}  # [2, slots]: log-probabilities of the start and the end
         with tqdm(
             desc="Reading",
             total=int(lengths.sum()),

@@ -84,7 +84,8 @@ def best_spans(
 
     sums = word_keys.cumsum(1)
     sum_before, sum_through = sums - word_keys, _ahead(sums, longest, 0)
-    rows, found = torch.arange(len(joint)), []
+    rows = torch.arange(len(joint))
+    found: list[tuple[Tensor, ...]] = []
     for _ in range(count):
         score, place = joint.flatten(1).max(1)
         if found and score.isneginf().all():
@@ -93,7 +94,7 @@ def best_spans(
         key = sum_through[rows, first, extra] - sum_before[rows, first]
         same_words = sum_through == (sum_before + key[:, None])[:, :, None]
         overlaps, largely_overlaps = _overlaps(first, first + extra, *joint.shape[1:])
-        right = (mass * (same_words | largely_overlaps)).sum((1, 2))
+        right = mass.where(same_words | largely_overlaps, 0).sum((1, 2))
         found.append((first, first + extra, score, (right / total).clamp(max=1)))
         joint.masked_fill_(same_words | overlaps, -torch.inf)
     first, last, score, probability = (torch.stack(each, 1) for each in zip(*found, strict=True))
