@@ -15,7 +15,7 @@ from squadxl.runs.recipe import recipe as recipe_of
 # Scores files hold these apart, or as the run found them.
 RESOLVED = {"seed", "trainer.precision", "data.train", "data.tests", "vectors.fingerprint"}
 # The kept runs are from commits that had other defaults for these.
-CHANGED = {"max_answer_tokens", "vectors.center"}
+CHANGED = {"max_answer_tokens", "vectors.center", "data.negatives"}
 JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS
 RECIPES = group_by(JOBS, lambda job: job.name.partition("/seed")[0])
 

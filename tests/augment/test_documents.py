@@ -1,4 +1,4 @@
-"""Training on long contexts: joined paragraphs, windows without the answer, and batches by tokens."""
+"""Training on long contexts: joined paragraphs, negative windows, and batches by tokens."""
 
 import json
 from pathlib import Path

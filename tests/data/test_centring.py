@@ -56,6 +56,7 @@ def test_each_model_keeps_its_own_centre(tiny, files):
     Reader.load("one").export("export")
     centre = read("export/squadxl.json")["vectors"]["center"]
     starts = ["one", "one/checkpoints/best.ckpt", "export"]
+    tiny = [each for each in tiny if not each.startswith("vectors")]
     tuned = [inputs_of(*tiny, f"init_from={start}") for start in starts]
     assert [each.vectors.center.tolist() for each in tuned] == [centre] * 3
     digests = {each.describe()["init_from"] for each in tuned}

@@ -21,6 +21,7 @@ from squadxl.data.demo import generate
 from squadxl.data.download import Remote, download
 from squadxl.data.vectors import sources as vector_sources
 from squadxl.inference.loading import open_checkpoint, recover_vectors
+from squadxl.runs import migrations
 from squadxl.training.inputs import prepare
 
 BODY = b"x" * 5000
@@ -191,7 +192,10 @@ def test_a_run_on_downloaded_vectors_outlives_the_cache(server, monkeypatch, tin
 
     shutil.rmtree(DATA / "cache")
     monkeypatch.chdir(run)
-    as_in_format_1 = used.model_copy(update={"places": [str(entry)]})
+    stored = {"format_version": 1, "blueprint": {"max_question_tokens": 50}}
+    monkeypatch.setattr(migrations, "_GLOVE", "glove.txt")
+    migrations.migrate("export", stored | {"vectors": (known := {"places": [str(entry)]})}, run)
+    as_in_format_1 = used.model_copy(update=known)
     assert used.matches(recover_vectors(as_in_format_1, run, None))
 
 

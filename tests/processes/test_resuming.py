@@ -16,7 +16,8 @@ def updates(run):
 
 
 def test_one_rank_ends_as_if_unbroken_after_each_kind_of_stop(fickle):
-    fickle = [*fickle, *EARLY_STOPPING, "trainer.max_steps=40"]
+    patience = "callbacks.early_stopping.patience=3"
+    fickle = [*fickle, *EARLY_STOPPING, patience, "trainer.max_steps=40"]
 
     def until(fault, status, *more):
         finish(start(*fickle, "hydra.run.dir=run", *more, FAULT=fault), status)

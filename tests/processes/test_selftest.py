@@ -22,6 +22,7 @@ def test_it_prints_a_table_and_needs_no_spacy():
     only = ["--device", "cpu", "--only", "resumes", "16-mixed", "bidaf_small equals"]
     path = os.pathsep.join([str(Path("blocked").absolute()), *sys.path])
     output = finish(start(*only, module=("squadxl.selftest",), PYTHONPATH=path))
+    output = " ".join(output.split())
     assert "| stops and resumes | ok | bit for bit |" in output
     assert "| learns in 16-mixed | skipped | needs a GPU |" in output
     assert "| bidaf_small equals the CPU | ok |" in output

@@ -23,7 +23,7 @@ STORED = Path(__file__).with_name("1461ac5")
 EXPECTED = read(STORED / "expected.json")
 COMMANDS = EXPECTED["commands"]
 SWEEP_CALLBACK = "launch.sweep_callback.SweepCallback"
-AS_RELEASED = "max_answer_tokens=15"  # undoes the change of a default since
+AS_RELEASED = ["max_answer_tokens=15", "data.negatives=0"]  # defaults that have changed since
 
 
 @pytest.fixture(autouse=True)
@@ -72,21 +72,21 @@ def test_a_stopped_run_resumes_to_the_end_of_the_unbroken_one():
 
 def test_a_sweep_folder_trains_nothing_again_and_takes_more_values(capsys):
     before = snapshot("sweep/dropout.p-0.1")
-    hydra_main(*COMMANDS["sweep"], AS_RELEASED, "dropout.p=0.1,0.3,0.5")
+    hydra_main(*COMMANDS["sweep"], *AS_RELEASED, "dropout.p=0.1,0.3,0.5")
     rows = [line.split()[1] for line in capsys.readouterr().out.splitlines()[1:]]
     assert rows == ["finished", "duplicate", "duplicate"]
     assert snapshot("sweep/dropout.p-0.1") == before
 
 
 def test_a_new_seed_joins_the_stored_sweeps_group_in_a_report():
-    hydra_main(*COMMANDS["sweep"], AS_RELEASED, "seed=1", "hydra.sweep.dir=new")
+    hydra_main(*COMMANDS["sweep"], *AS_RELEASED, "seed=1", "hydra.sweep.dir=new")
     report.main(["sweep", "new", "--out", "report"])
     assert "| model=txl_small | 2 |" in Path("report/report.md").read_text()
 
 
 @pytest.mark.parametrize("stored", ["scores", "finished"])
 def test_a_report_tells_a_stored_runs_centring_from_todays(stored):
-    hydra_main(*COMMANDS["finished"], AS_RELEASED, "hydra.run.dir=new")
+    hydra_main(*COMMANDS["finished"], *AS_RELEASED, "hydra.run.dir=new")
     report.main([stored, "new", "--out", "report"])
     assert "vectors.center=first_rows" in Path("report/report.md").read_text()
 

@@ -19,7 +19,8 @@ from squadxl import Reader, evaluate, report
 STORED = Path(__file__).with_name("a313c59")
 EXPECTED = read(STORED / "expected.json")
 COMMANDS = EXPECTED["commands"]
-AS_RELEASED = ["max_answer_tokens=15", "callbacks.early_stopping.patience=3"]  # for a new run
+# Defaults that have changed since, for a new run.
+AS_RELEASED = ["max_answer_tokens=15", "data.negatives=0", "callbacks.early_stopping.patience=3"]
 MODELS = ["finished", "finished/checkpoints/best.ckpt", "export", "compact"]
 
 

@@ -29,7 +29,7 @@ def test_real_runs_and_their_evaluations_are_paired_with_their_base(run, files, 
     test = files / "dev.json"
     for seed in (1, 2):
         tuning = ["init_from=runs/base", "trainer.max_steps=2", f"seed={seed}"]
-        train(f"runs/tuned{seed}", *data, f"data.test={test}", *tuning)
+        train(f"runs/tuned{seed}", *data, f"data.test={test}", "data.overfit=true", *tuning)
     for name in ("base", "tuned1", "tuned2"):
         output_of(capsys, evaluate, f"runs/{name}", test, "--out", f"scored/{name}")
     output = printed(capsys, "scored", "--out", "out", "--keep", "kept")

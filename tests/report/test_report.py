@@ -51,7 +51,7 @@ def two_settings(dev, seeds=(0, 1, 2), other="txl", chance=0.8):
 
 def test_a_real_sweep_is_reported(tiny, files, capsys):
     grid = ["dropout=none,discrete", "seed=0,1", "trainer.max_steps=4", "hydra.sweep.dir=sweep"]
-    hydra_main("-m", *tiny, *grid, f"+data.tests.seen={files}/train.json")
+    hydra_main("-m", *tiny, *grid, f"+data.tests.seen={files}/train.json", "data.overfit=true")
     output = printed(capsys, "sweep", "--out", "out", "--keep", "kept")
     assert "inconclusive" in row(output, "Effects", "dropout=discrete dropout.p=0.1")[4]
     for line in rows_of("out/runs.csv"):

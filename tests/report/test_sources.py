@@ -77,7 +77,7 @@ def test_predictions_get_the_scores_and_intervals_of_the_run_that_made_them(runs
     official = output_of(capsys, score, "dev.json", "systems/theirs.json")
     em, f1, _, avna, nll = row(output, "Scores", "system=theirs")[2:7]
     assert [em, f1, avna, nll] == [*(f"{official[k]:.1f}" for k in ("exact", "f1", "AvNA")), "-"]
-    assert "lacks 240 of the 240 questions" in row(output, "Runs left out", "notes")[2]
+    assert "lacks all 240 questions" in row(output, "Runs left out", "notes")[2]
     assert "with --dev FILE" in refusal(capsys, report.main, ["systems/theirs.json"])
 
 

@@ -1,6 +1,6 @@
 """Models from the real configs, and batches from plain text."""
 
-from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,9 +39,14 @@ def collator_of(examples, model=None):
     return Collator(corpus, vocabulary, WordVectors.random(VECTOR_WIDTH), model)
 
 
+class Labels(NamedTuple):
+    start: object
+    end: object
+
+
 def labels_of(slots):
     """From a tensor of [batch, 2]."""
-    return SimpleNamespace(start=slots[:, 0], end=slots[:, 1])
+    return Labels(slots[:, 0], slots[:, 1])
 
 
 def batch_of(*pairs):

@@ -65,7 +65,7 @@ def test_a_run_that_early_stopping_has_ended_trains_no_further(fickle, monkeypat
         "trainer.max_steps=40",
     ]
     with monkeypatch.context() as patch, pytest.raises(AttributeError):
-        patch.delattr("squadxl.train.BestAndLast.load_best")  # a crash after the last save
+        patch.delattr("squadxl.training.run.BestAndLast.load_best")  # a crash after the last save
         train("run", *overrides)
     assert read(train("run", *overrides) / "run.json")["updates"] == 12
 

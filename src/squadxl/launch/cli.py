@@ -53,6 +53,11 @@ def overrides_first(arguments: list[str]) -> list[str]:
 
 @hydra.main(version_base="1.3", config_path=str(CONFIG_DIR), config_name="config")
 def _run_hydra_job(config: DictConfig) -> float:
+    # Launchers pickle this function by value, with copies of its globals, so it must not name STOP.
+    return _run_job(config)
+
+
+def _run_job(config: DictConfig) -> float:
     """Returns dev F1, for sweepers that search; NaN for a job that gave no score."""
     with gc_paused():  # imported only now, so that a typo need not wait for torch
         from squadxl.launch.job import launch
