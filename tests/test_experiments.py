@@ -34,8 +34,21 @@ def test_every_job_has_its_results_and_they_are_of_todays_recipe(recipe):
 
 def test_no_scores_are_kept_but_those_of_the_jobs():
     names = [*(job.name for job in JOBS), "ensemble/speedrun"]
-    kept = {p for p in recording.RESULTS.rglob("*.scores.json") if "survey" not in p.as_posix()}
+    folders = [
+        p for p in recording.RESULTS.iterdir() if not p.name.startswith(("survey", "replication"))
+    ]
+    kept = {path for folder in folders for path in folder.rglob("*.scores.json")}
     assert kept == {recording.RESULTS / f"{name}.scores.json" for name in names}
+
+
+def test_the_replication_is_the_study_with_other_seeds():
+    paths = sorted((recording.RESULTS / "replication").rglob("*.scores.json"))
+    assert paths
+    for path in paths:
+        cell = path.parent.relative_to(recording.RESULTS / "replication")
+        new, first = Scores.load(path), Scores.load(recording.RESULTS / cell / "seed11.scores.json")
+        assert new.seed in range(16, 25) and new.machine["commit"].startswith("a313c59")
+        assert new.settings | {"seed": 11} == first.settings | {"seed": 11}
 
 
 @pytest.mark.parametrize("folder", ["survey", "pilot", "study"])
