@@ -1,12 +1,13 @@
+import csv
 import re
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
-from support.running import curve, hydra_main, output_of, read, train
+from support.running import curve, hydra_main, merged, output_of, read, train
 
-from squadxl import Reader, evaluate
+from squadxl import Reader, check, evaluate, predict
 from squadxl import preview as samples
 from squadxl.data import demo
 from squadxl.data.readers import limits
@@ -75,6 +76,26 @@ def test_the_walkthrough_leads_from_an_idea_to_a_table(monkeypatch, capsys):
     page = Path("runs/sentences-report/report.html").read_text("utf-8")
     for named in ("Sentence dropout", "Levers", "Kinds of question", "Disagreements"):
         assert named in page
+
+
+def test_your_own_documents_lead_from_a_csv_to_asking_a_folder(tiny, monkeypatch, capsys):
+    training, checking, tuning, evaluating, asking = follow("documents.md", monkeypatch)
+    table = re.search(r"```csv\n(.*?)```", (ROOT / "docs/documents.md").read_text(), re.DOTALL)[1]
+    Path("train.csv").write_text(table)
+    Path("test.csv").write_text("context,question,answer\nBo made the map.,Who made the map?,Bo\n")
+    Path("documents").mkdir()
+    for number, row in enumerate(csv.DictReader(table.splitlines())):
+        Path(f"documents/{number}.txt").write_text(row["context"])
+
+    small = [each for each in tiny if each.startswith(("data.", "vectors", "model."))]
+    hydra_main(*merged([*small, *training, "trainer.max_steps=10"]))
+    assert curve("runs/documents", "train/synthetic_loss")
+    check.main(checking)
+    hydra_main(*tuning)
+    assert output_of(capsys, evaluate, *evaluating)["total"] == 1
+    assert Path("scored/errors.html").exists()
+    answer = output_of(capsys, predict, *asking, "--threshold", "1")
+    assert Path(answer["document"]).read_text()[answer["start"] : answer["end"]] == answer["text"]
 
 
 def test_the_example_of_a_users_own_model_works_as_written(monkeypatch, capsys):

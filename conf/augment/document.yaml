@@ -10,5 +10,6 @@ augment:
     tokens: 700
     confusing: 2
     leave_out: 0.1
+    unanswerable: 0.3
 data:
   max_context_tokens: 1024  # so that the joined paragraphs are read in one piece

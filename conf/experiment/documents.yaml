@@ -1,44 +1,20 @@
 # @package _global_
 # The speedrun for whole articles and papers, in about twice its time.
-# Most of the run sees the few sentences of an article that are most like the question, which is
-# cheap. Its end sees whole paragraphs.
+# It begins on cropped contexts, which are cheap, and ends on joined paragraphs.
 defaults:
   - speedrun
-  - override /augment: none
+  - override /augment: [unanswerable, crop, document, lowercase]
 
 augment:
-  unanswerable:
-    _target_: squadxl.augment.Unanswerable
-    share: 0.1
-    swap: 1.0
-    swap_common: 0.4
-    negate: 0.2
-    antonym: 1.0
-  confusers:
-    _target_: squadxl.augment.Document
-    share: 0.5
-    start: 0.1
-    until: 0.8
-    tokens: 700
-    confusing: 6
-    leave_out: 0.08
   crop:
-    _target_: squadxl.augment.Crop
-    share: 1.0
-    until: 0.8
-    sentences: 4
+    until: 0.68
   document:
-    _target_: squadxl.augment.Document
-    share: 0.5
-    start: 0.8
-    tokens: 700
+    start: 0.68
+    tokens: 1000
     confusing: 3
-    leave_out: 0.08
-  lowercase:
-    _target_: squadxl.augment.Lowercase
-    share: 0.3
-    context: 0.4
+    leave_out: 0.2
+    unanswerable: 0.25
 data:
-  max_context_tokens: 8192
+  max_context_tokens: 8192  # for fine-tuning, which inherits it
 objective:
-  unanswerable_weight: 1.1
+  unanswerable_weight: 0.7  # most joined questions are answerable, so most of the others are not

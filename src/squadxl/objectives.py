@@ -22,7 +22,7 @@ from squadxl.errors import SquadxlError
 from squadxl.inference.loading import assemble, open_checkpoint, recover_vectors
 from squadxl.inference.predictor import TrainedModel
 from squadxl.layers import Embedded, Embedding
-from squadxl.ranges import NonNegative, Positive, Rate, UserPath, checked
+from squadxl.ranges import Chance, NonNegative, Positive, Rate, UserPath, checked
 from squadxl.scoring.spans import log_probabilities, span_nll
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ class Distillation(nn.Module):
         self,
         *,
         teachers: Annotated[list[UserPath], Field(min_length=1)],
-        weight: Annotated[NonNegative, Field(le=1)],
+        weight: Chance,
         temperature: Positive,
         trust: list[str] | None = None,
     ) -> None:

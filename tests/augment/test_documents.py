@@ -72,6 +72,17 @@ def test_a_document_is_paragraphs_of_one_article_in_order_with_the_confusing_one
         assert (own in parts, document.golds) == ((False, []) if leave_out else (True, ["petA1"]))
 
 
+@pytest.mark.parametrize("chance", [0, 1])
+def test_an_unanswerable_question_is_joined_by_its_own_chance(tiny, chance):
+    data, rows = write_articles(), read("articles.json")
+    rows[1]["answer"] = ""
+    Path("articles.json").write_text(json.dumps(rows))
+    keys = ["augment.document.share=1", f"augment.document.unanswerable={chance}"]
+    augmenter = dataset_of(*tiny, data, "augment=document", *keys).augmenter
+    joined = ["\n\n" in augmenter.augment(row, 0, 0)[0].context for row in (0, 1)]
+    assert joined == [True, bool(chance)]
+
+
 def test_a_document_that_would_be_cut_again_is_refused(tiny, capsys):
     said = refusal(capsys, train, "run", *tiny, "augment=document", "data.max_context_tokens=400")
     assert "Raise data.max_context_tokens" in said

@@ -8,7 +8,7 @@ from random import Random
 from squadxl.augment.edits import edit_context
 from squadxl.augment.source import Source
 from squadxl.data.examples import Example, contexts_of
-from squadxl.ranges import Count, Rate, Size, checked
+from squadxl.ranges import Chance, Count, Rate, Size, checked
 
 _NEARBY = 50  # paragraphs to each side, which bounds the work where a file has no titles
 _SIMILAR_LENGTHS = 10  # contexts to each side, in the order of length
@@ -26,11 +26,16 @@ class Document:
             others are drawn at random.
         leave_out: The chance that the answer's own paragraph is left out, which makes the
             question unanswerable.
+        unanswerable: The chance that an unanswerable question is joined at all. Its label holds
+            for its own paragraph alone: another one may answer it.
     """
 
     @checked
-    def __init__(self, *, tokens: Size, confusing: Count, leave_out: Rate) -> None:
-        self.context_tokens, self.confusing, self.leave_out = tokens, confusing, leave_out
+    def __init__(
+        self, *, tokens: Size, confusing: Count, leave_out: Rate, unanswerable: Chance
+    ) -> None:
+        self.context_tokens, self.confusing = tokens, confusing
+        self.leave_out, self.unanswerable = leave_out, unanswerable
 
     def setup(self, source: Source) -> None:
         self.source = source
@@ -48,6 +53,8 @@ class Document:
         self.idf = {stem: math.log(len(self.stems) / count) for stem, count in counts.items()}
 
     def __call__(self, example: Example, rng: Random) -> Example | None:
+        if not example.answers and rng.random() >= self.unanswerable:
+            return None
         title, own = self.places[example.id]
         article = self.articles[title]
         left_out = bool(example.answers) and rng.random() < self.leave_out

@@ -1,12 +1,9 @@
 """Text as people type it in a hurry, so that a model reads no meaning into its form."""
 
 from random import Random
-from typing import Annotated
-
-from pydantic import Field
 
 from squadxl.data.examples import Example, Gold
-from squadxl.ranges import NonNegative, checked
+from squadxl.ranges import Chance, checked
 
 
 class Lowercase:
@@ -19,7 +16,7 @@ class Lowercase:
     """
 
     @checked
-    def __init__(self, *, context: Annotated[NonNegative, Field(le=1)]) -> None:
+    def __init__(self, *, context: Chance) -> None:
         self.context = context
 
     def __call__(self, example: Example, rng: Random) -> Example | None:

@@ -1,4 +1,4 @@
-"""The files that `squadxl.predict` writes."""
+"""The files that `squadxl predict` writes."""
 
 import json
 from collections.abc import Sequence

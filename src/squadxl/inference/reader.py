@@ -112,7 +112,7 @@ class Reader:
         if len(self._members) > 1 or tuned is None:
             raise SquadxlError(
                 "There is no tuned threshold for an ensemble, or for a checkpoint between "
-                "validations. Give best_f1_thresh from squadxl.evaluate on dev as the threshold."
+                "validations. Give best_f1_thresh from squadxl evaluate on dev as the threshold."
             )
         return tuned
 

@@ -1,4 +1,4 @@
-"""What `squadxl.check` says about a file."""
+"""What `squadxl check` says about a file."""
 
 import math
 from collections import Counter

@@ -1,6 +1,6 @@
 """Every metric. SQuAD 2.0's have the official script's names, and are percentages.
 
-Add one to `all_metrics`, and validation, `squadxl.evaluate` and metrics.json have it.
+Add one to `all_metrics`, and validation, `squadxl evaluate` and metrics.json have it.
 """
 
 import re

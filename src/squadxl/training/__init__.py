@@ -1,1 +1,1 @@
-"""The parts of one training run, which `squadxl.train` puts together."""
+"""The parts of one training run, which run.py puts together."""

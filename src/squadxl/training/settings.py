@@ -19,6 +19,7 @@ from squadxl.data.settings import DataSettings, VectorSettings
 from squadxl.errors import SquadxlError
 from squadxl.factory import Factory
 from squadxl.ranges import (
+    Chance,
     Count,
     NonNegative,
     Positive,
@@ -77,7 +78,7 @@ class AugmentSettings(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    share: Annotated[NonNegative, Field(le=1)] = 0.5
+    share: Chance = 0.5
     schedule: Literal["constant", "fade"] = "constant"
     start: Rate = 0.0
     until: Share = 1.0

@@ -66,7 +66,7 @@ def _by_id(
         )
     if missing and not partial:
         others = (
-            ", or score the others with squadxl.score --only-predicted" if names is _TEXTS else ""
+            ", or score the others with squadxl score --only-predicted" if names is _TEXTS else ""
         )
         raise SquadxlError(
             f"{path} lacks {len(missing):,} of the {len(ids):,} questions ({first_few(missing)}). "

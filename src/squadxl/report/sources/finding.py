@@ -55,7 +55,7 @@ def collect(places: Sequence[Path], split: str, gold: GoldFile | None, cluster: 
                 f"The questions of {name} have one title or none. Cluster by paragraph."
                 if run.articles
                 else f"{name} does not record its questions' articles. Score it again with "
-                "squadxl.evaluate --out and report on that, or cluster by paragraph."
+                "squadxl evaluate --out and report on that, or cluster by paragraph."
             )
         else:
             found.runs.append(run)
@@ -97,7 +97,7 @@ def _find(places: Sequence[Path], gold: GoldFile | None) -> list[Path]:
         if not inside:
             raise SquadxlError(
                 f"{place} holds no run. Give a run folder, a {SUFFIX} file, the output of "
-                "squadxl.evaluate or a folder above some; or predictions, with --dev FILE."
+                "squadxl evaluate or a folder above some; or predictions, with --dev FILE."
             )
         found |= {path.resolve(): Path(os.path.normpath(path.absolute())) for path in inside}
     return list(found.values())

@@ -105,7 +105,7 @@ def evaluation_scores(folder: Path, name: str, gold: GoldFile | None) -> Scores:
 
 
 def system_scores(path: Path, name: str, gold: GoldFile) -> Scores:
-    """Of a predictions file, in any layout that `squadxl.score` reads."""
+    """Of a predictions file, in any layout that `squadxl score` reads."""
     dataset = gold.dataset
     texts = dataset.without_markers(read_predictions(path, [each.id for each in dataset.examples]))
     rows, golds = gold.rows(texts), [each.golds for each in dataset.examples]
