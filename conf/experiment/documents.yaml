@@ -14,7 +14,5 @@ augment:
     confusing: 3
     leave_out: 0.2
     unanswerable: 0.25
-data:
-  max_context_tokens: 8192  # for fine-tuning, which inherits it
 objective:
   unanswerable_weight: 0.7  # most joined questions are answerable, so most of the others are not

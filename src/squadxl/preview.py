@@ -46,7 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
         if not shown:
             raise SquadxlError(
                 f"None of {tries:,} examples was changed at --progress {options.progress}. "
-                "Check each augmentation's share and until."
+                "Check each augmentation's share, start and until."
             )
 
 

@@ -12,6 +12,8 @@ from support.running import assert_same_end, curve, merged, read, refusal, train
 
 from squadxl import Reader, prepare
 from squadxl.data.batching.order import batch_sizes, count_batches, epoch_batches
+from squadxl.data.text.cleaning import clean_text
+from squadxl.report import cli as report
 from squadxl.training import inputs
 from squadxl.training.datamodule import TrainDataset
 
@@ -133,6 +135,25 @@ def test_fine_tuning_on_answerable_questions_keeps_the_model_abstaining(run, tin
 
     assert abstentions("forgetful", "data.negatives=0") == 0
     assert abstentions("default") >= 3
+
+
+def test_fine_tuning_on_one_context_needs_room_for_a_window_without_the_answer(run, tiny, capsys):
+    tuning = [*tiny, f"init_from={run}", write_long(60, ["w3", "w50"]), "trainer.max_steps=1"]
+    assert "data.negatives=0" in refusal(capsys, train, "short", *tuning)
+    train("long", *tuning, "data.max_context_tokens=30")
+    assert "another context" not in capsys.readouterr().err
+
+
+def test_a_report_shows_negatives_of_zero_as_zero(tiny, capsys):
+    for share in (0, 0.5):
+        train(f"runs/{share}", *tiny, f"data.negatives={share}", "trainer.max_steps=1")
+    report.main(["runs", "--baseline", "data.negatives=0"])
+    assert "data.negatives=null" not in capsys.readouterr().out
+
+
+def test_abbreviations_in_a_script_without_case_stay_capitals():
+    line = "他在 NASA 和 IBM 以及 MIT 工作"
+    assert clean_text(line)[0] == line
 
 
 def test_documents_resume_exactly_from_a_bundle_and_in_parts(tiny, monkeypatch):

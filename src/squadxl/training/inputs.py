@@ -131,7 +131,7 @@ def prepare(settings: Settings) -> Inputs:
         start,
         coverage,
         by_split,
-        _augmentations(settings, train.corpus.labels[trained_on]),
+        _augmentations(settings, train, trained_on),
         unlabelled,
         bundle.words(WRITTEN_WORDS) if partial else None,
     )
@@ -248,16 +248,24 @@ def _center(
     )
 
 
-def _augmentations(settings: Settings, labels: np.ndarray) -> list[Stage]:
+def _augmentations(settings: Settings, train: Split, rows: np.ndarray) -> list[Stage]:
     """Fine-tuning on answerable questions alone would teach a model never to abstain."""
     stages, share = settings.build_augmentations(), settings.data.negatives
-    if settings.init_from and share and np.mean(labels[:, 0] == 0) < _FEW_UNANSWERABLE:
+    unanswerable = np.mean(train.corpus.labels[rows, 0] == 0)
+    if not (settings.init_from and share) or unanswerable >= _FEW_UNANSWERABLE:
+        return stages
+    if len({train.dataset.examples[row].context for row in rows}) > 1:
         log.info(
             f"The training questions are answerable, so {share:.0%} are put to another context, "
             "which keeps the model abstaining. data.negatives=0 switches that off."
         )
-        stages.insert(0, Stage("wrong_context", WrongContext(), share))
-    return stages
+        return [Stage("wrong_context", WrongContext(), share), *stages]
+    if train.corpus.context_lengths[rows[0]] < 2 * settings.data.max_context_tokens:
+        raise SquadxlError(
+            "All training questions have an answer in one context, so the model would learn never "
+            "to abstain. Add unanswerable questions or another context, or give data.negatives=0."
+        )
+    return stages  # its windows without the answer serve
 
 
 def _answer_limit(settings: Settings, labels: np.ndarray, start: Checkpoint | None) -> int:

@@ -42,6 +42,8 @@ def clean_text(text: str) -> tuple[str, Sequence[int]]:
 
 def _without_capitals(line: str) -> str:
     """A word or two in capitals are more likely abbreviations."""
-    if line.isupper() and len(_WORD_IN_CAPITALS.findall(line)) >= 3:
+    # isupper() overlooks the letters of scripts that have no case.
+    shouts = line.isupper() and all(map(str.isupper, filter(str.isalpha, line)))
+    if shouts and len(_WORD_IN_CAPITALS.findall(line)) >= 3:
         return "".join(char.lower()[0] for char in line)  # a few letters would grow
     return line

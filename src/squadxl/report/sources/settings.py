@@ -12,7 +12,7 @@ from squadxl.errors import SquadxlError, log
 from squadxl.report.sources.finding import collect
 from squadxl.report.sources.naming import FILES, as_list, base_of, is_file_of, named_values
 from squadxl.report.sources.scores import DEV, INIT_FROM, SYSTEM, Scores
-from squadxl.runs.recipe import is_under
+from squadxl.runs.recipe import IMPLIED, is_under
 
 SIZE, RATE = "data.fraction", "dropout.p"
 PLAIN = ("dropout=none", "augment=none", "objective=span")
@@ -69,7 +69,7 @@ class Setting:
 
     def describe(self, keys: Sequence[str]) -> str:
         """KEY=VALUE for each key, with labels in their place. A label for more keys wins."""
-        parts = {key: f"{key}={show_value(self.values.get(key))}" for key in keys}
+        parts = {key: f"{key}={show_value(self._value(key))}" for key in keys}
         unlabelled = set(keys)
         for wish in sorted(self.labels, key=lambda wish: -len(wish.split())):
             named = [key for key in keys_of(wish.split()) if key in self.named_by or key in keys]
@@ -93,15 +93,18 @@ class Setting:
     def is_base_of(self, other: "Setting") -> bool:
         return any(run is base for base in other.bases for run in self.runs.values())
 
+    def _value(self, key: str) -> Any:
+        return self.values.get(key, IMPLIED.get(key))
+
     def _has(self, key: str, value: str) -> bool:
         if key == "augment" and value.startswith("["):
             value = as_list([name.strip() for name in value.strip("[]").split(",")])
-        if self.shown(key) == value:
+        if (key in self.values or key in IMPLIED) and show_value(self._value(key)) == value:
             return True
         if key in FILES:
             return any(is_file_of(run, key, value) for run in self.runs.values())
         try:
-            return float(value) == self.values.get(key)
+            return float(value) == self._value(key)
         except ValueError:
             return False
 
