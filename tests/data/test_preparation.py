@@ -87,6 +87,7 @@ def test_a_long_context_is_trained_on_in_windows_that_hold_the_answer(answer):
         "data.train=long.json",
         "data.dev=long.json",
         "data.overfit=true",
+        "data.negatives=0",
         "vectors=random",
         "trainer.max_steps=9",
     )
