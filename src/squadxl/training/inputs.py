@@ -1,6 +1,5 @@
 """What a run trains on: its share of the data, its vocabulary, vectors and first weights."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,9 @@ from squadxl.data.batching.order import share_of_paragraphs
 from squadxl.data.corpus import NO_LABEL
 from squadxl.data.examples import Problem, contexts_of
 from squadxl.data.lengths import fitting_answer_limit, warn_of_long_answers
-from squadxl.data.readers.reading import read_dataset, read_datasets
 from squadxl.data.settings import UNLABELLED, DataSettings
 from squadxl.data.splits import Split
-from squadxl.data.text.duplicates import in_sketches, shared_questions, sketch
+from squadxl.data.text.duplicates import sketch
 from squadxl.data.text.languages import find_unspaced
 from squadxl.data.text.vocabulary import Vocabulary, token_counts
 from squadxl.data.vectors.coverage import report_coverage
@@ -26,12 +24,11 @@ from squadxl.errors import SquadxlError, log
 from squadxl.inference.loading import open_checkpoint
 from squadxl.runs.bundle import Bundle
 from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata, VectorsUsed
-from squadxl.runs.folder import RunFolder
-from squadxl.training.gathering import changed_data, gather
+from squadxl.training.gathering import gather
+from squadxl.training.leaks import find_shared, text_seen, warn_of_seen_text
 from squadxl.training.settings import Settings
 
 _FEW_UNANSWERABLE = 0.02  # as a share of the training questions
-_CHANCE_MATCHES = 0.05  # the share of new passages that a sketch may take for its own
 
 
 @dataclass(frozen=True)
@@ -81,13 +78,13 @@ class Inputs:
 
 def prepare(settings: Settings) -> Inputs:
     start = _open_start(settings)
-    seen = _text_seen(settings, start)
+    seen = text_seen(settings, start)
     bundle = _gather(settings, start, seen)
     splits, data = dict(bundle.splits), settings.data
     unlabelled = splits.pop(UNLABELLED, None)
     unlabelled = unlabelled if data.unlabelled else None  # a bundle's counts only if asked for
     train = splits["train"]
-    scored, shared = _find_shared(splits)
+    scored, shared = find_shared(splits)
     overfit = data.overfit or settings.trainer.overfit_batches
     trained_on = _choose_examples(train, data, settings.seed, [] if overfit else scored)
 
@@ -115,7 +112,7 @@ def prepare(settings: Settings) -> Inputs:
         training_text=list(dict.fromkeys([*seen, sketch(texts)])),
         read_unspaced=any(find_unspaced(contexts_of(s.dataset.examples)) for s in splits.values()),
     )
-    _warn_of_seen_text(splits, seen)
+    warn_of_seen_text(splits, seen)
     by_split = {
         name: {"long_answers": warn_of_long_answers(split.dataset, split.corpus, limit)}
         | ({"shared_with_train": shared[name]} if name in shared else {})
@@ -140,7 +137,7 @@ def prepare(settings: Settings) -> Inputs:
 def write_bundle(settings: Settings, path: Path, *, all_vectors: bool) -> Bundle:
     """What `prepare` reads. No seed or fraction has been applied to it."""
     start, data = _open_start(settings), settings.data
-    found = _gather(settings, start, _text_seen(settings, start))
+    found = _gather(settings, start, text_seen(settings, start))
     if all_vectors and data.bundle and found.coverage != "all":
         raise SquadxlError(f"{data.bundle} lacks most vectors. Prepare from the files.")
     corpus = found.splits["train"].corpus
@@ -166,50 +163,6 @@ def _open_start(settings: Settings) -> Checkpoint | None:
     model = settings.architecture.build(start.metadata.vectors.width)
     start.load_weights(model, settings.init_from)
     return start
-
-
-def _text_seen(settings: Settings, start: Checkpoint | None) -> list[str]:
-    """Sketches of what the base and the teachers were trained on."""
-    trust = (settings.objective.model_extra or {}).get("trust") or ()
-    models = [(path, open_checkpoint(path, trust)) for path in settings.objective.teachers]
-    if settings.init_from is not None and start is not None:
-        models.append((settings.init_from, start))
-    sketches = []
-    for path, checkpoint in models:
-        found = checkpoint.metadata.training_text or _sketch_from_files(path)
-        if not found and settings.data.holds_out:
-            raise SquadxlError(
-                f"{path} does not say what text it was trained on, and its data is not at hand, so "
-                "an automatic dev set could be that text. Give data.dev."
-            )
-        sketches += found
-    return sketches
-
-
-def _sketch_from_files(model: Path) -> list[str]:
-    """For a model without a sketch: from its run's training files, if they are as they were."""
-    run = RunFolder(model if model.is_dir() else model.absolute().parents[1])
-    try:
-        data, recorded = DataSettings.model_validate(run.config()["data"]), run.record()["data"]
-        files = {name: Path(file["path"]) for name, file in recorded.items()}
-        if changed_data(data.model_copy(update={"bundle": None}), recorded):
-            return []
-        read = read_datasets([files["train"], *(data.train or [])[1:]], data.columns)
-        held = contexts_of(read_dataset(files["dev"]).examples) if data.holds_out else []
-    except (SquadxlError, KeyError):
-        return []
-    return [sketch(list({e.context for each in read for e in each.examples} - set(held)))]
-
-
-def _warn_of_seen_text(splits: dict[str, Split], seen: list[str]) -> None:
-    """The user chose these splits, and what an earlier run has learned cannot be left out."""
-    for name in (name for name in splits if name != "train"):
-        contexts = contexts_of(splits[name].dataset.examples)
-        if (count := len(in_sketches(contexts, seen))) > _CHANCE_MATCHES * len(contexts):
-            log.warning(
-                f"init_from or a teacher was trained on {count:,} of the {len(contexts):,} "
-                f"passages of {name}. If it saw their questions too, those scores are too high."
-            )
 
 
 def _gather(settings: Settings, start: Checkpoint | None, seen: list[str]) -> Bundle:
@@ -273,16 +226,6 @@ def _answer_limit(settings: Settings, labels: np.ndarray, start: Checkpoint | No
         return settings.max_answer_tokens
     earlier = start.metadata.architecture.max_answer_tokens if start else 0
     return max(fitting_answer_limit(labels), earlier)
-
-
-def _find_shared(splits: dict[str, Split]) -> tuple[list[int], dict[str, int]]:
-    """The training questions that are scored too, and how many each other split has of them."""
-    others = {name: split.dataset.examples for name, split in splits.items() if name != "train"}
-    owners = [name for name, examples in others.items() for _ in examples]
-    scored = [example for examples in others.values() for example in examples]
-    pairs = shared_questions(splits["train"].dataset.examples, scored)
-    counts = Counter(owners[index] for index in {theirs for _, theirs in pairs})
-    return [ours for ours, _ in pairs], {name: counts[name] for name in others}
 
 
 def _choose_examples(train: Split, data: DataSettings, seed: int, scored: list[int]) -> np.ndarray:
