@@ -14,6 +14,7 @@ convolutions: 1  # in each layer
 kernel_size: 5  # of the convolutions
 segment_length: 128  # most context tokens in a segment; null reads the whole context at once
 memory_length: 64  # tokens before a segment that it also attends to
+global_memory: false  # true lets the question carry what it finds between all segments
 max_distance: 32  # relative positions are clamped to this
 causal: false  # true attends to earlier tokens only
 dropout: 0.0  # inside the network; dropout.p is the embedding's

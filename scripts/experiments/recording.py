@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
-from os import cpu_count, environ
+from os import cpu_count, environ, wait4
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class Job(NamedTuple):
     name: str
     overrides: Sequence[str]
     timed: bool = False  # then it has the machine to itself; else it has one core
+    cpu_timed: bool = False  # its CPU time is kept, which other work on the machine changes little
 
 
 def record_all(jobs: Sequence[Job], description: str | None) -> None:
@@ -67,13 +68,18 @@ def record_all(jobs: Sequence[Job], description: str | None) -> None:
 def _record(job: Job, shared: Sequence[str], run: RunFolder, results: Path) -> bool:
     command = [sys.executable, "-m", "squadxl.train", *job.overrides, *shared]
     command += [f"hydra.run.dir='{run.path}'", f"trainer.enable_progress_bar={job.timed}"]
-    # A run that resumes has no one time from its command to its exit.
-    timed = job.timed and not run.last.exists()
+    is_fresh = not run.last.exists()  # a run that resumes has no one time from command to exit
+    timed = job.timed and is_fresh
     rate_before = in_fresh_process(peak_matmul_throughput) if timed else 0
     began = time.monotonic()
     threads = {} if job.timed else {"OMP_NUM_THREADS": "1"}
-    if subprocess.run(command, env={**environ, **threads}).returncode:
+    process = subprocess.Popen(command, env={**environ, **threads})
+    _, status, usage = wait4(process.pid, 0)
+    if status:
         return False
+    if job.cpu_timed and is_fresh:
+        seconds = round(usage.ru_utime + usage.ru_stime, 1)
+        write_json(results / f"{job.name}{TIMING}", {"cpu_seconds": seconds})
     if timed:
         seconds = time.monotonic() - began
         rate = (rate_before + in_fresh_process(peak_matmul_throughput)) / 2

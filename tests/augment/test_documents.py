@@ -207,3 +207,8 @@ def test_lower_casing_keeps_the_answer_in_place(tiny):
     made = [augmenter.augment(1, epoch, 0)[0] for epoch in range(20)]
     assert {each.question for each in made} == {"what has a1 ?", "what has a1"}
     assert {each.answers for each in made} == {(("petA1", 9),), (("peta1", 9),)}
+
+
+def test_joining_needs_a_title_with_two_paragraphs(tiny, capsys):
+    alone = merged([*tiny, write_long(30, ["w3", "w4"]), "augment=document"])
+    assert "no title has two" in refusal(capsys, train, "run", *alone)

@@ -191,9 +191,9 @@ def test_the_null_score_draws_on_every_segment(family, changed):
     assert one != other
 
 
-@pytest.mark.parametrize("memory", [0, 9])
+@pytest.mark.parametrize("memory", ["memory_length=0", "memory_length=9", "global_memory=true"])
 def test_answering_a_long_document_in_chunks_changes_nothing(memory):
-    model = small_model("txl", f"model.memory_length={memory}").eval()
+    model = small_model("txl", f"model.{memory}").eval()
     batch = batch_of(("Where is w300 ?", words(2500)), ("Who?", words(20)))
     at_once = model(batch).start[0]
     with torch.no_grad():

@@ -109,9 +109,12 @@ def test_an_epoch_takes_few_shapes_and_little_more_padding():
     assert len({tuple(array.shape for array in each) for each in arrays}) == 16
 
 
-@pytest.mark.parametrize("name", ["txl", "txl_verified", "qanet_xl_small"])
-def test_one_whole_graph_serves_every_shape_and_equals_eager(name, compiler):
-    model = small_model(name, "model.depth=1").eval()
+@pytest.mark.parametrize(
+    "choices",
+    ["txl model.global_memory=true", "txl_verified model.depth=1", "qanet_xl_small model.depth=1"],
+)
+def test_one_whole_graph_serves_every_shape_and_equals_eager(choices, compiler):
+    model = small_model(*choices.split()).eval()
     counter = CompileCounterWithBackend("eager")
     step = compile_step(nll_of(model), "cpu", backend=counter, fullgraph=True)
     assert_as_plain(step, model, padding_collator(model))

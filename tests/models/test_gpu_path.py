@@ -44,8 +44,9 @@ def test_both_passes_run_on_the_device_alone(model):
     both_passes(reader.to("meta"), collator_of(EXAMPLES, reader), dtype)
 
 
-def test_swiglu_runs_on_the_device_alone():
-    reader = small_model("txl", "model/feed_forward=swiglu")
+@pytest.mark.parametrize("switch", ["model/feed_forward=swiglu", "model.global_memory=true"])
+def test_optional_layers_run_on_the_device_alone(switch):
+    reader = small_model("txl", switch)
     both_passes(reader.to("meta"), collator_of(EXAMPLES, reader))
 
 

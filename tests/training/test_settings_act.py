@@ -65,6 +65,8 @@ def bare(files):
         ("model=bidaf_small dropout.p=0 objective=rdrop", "without dropout"),
         ("experiment=published_txl embedding.common_words=5", "no match features"),
         ("model=qanet model.memory_length=64", "in one piece"),
+        ("model.global_memory=true model.segment_length=null", "would do nothing"),
+        ("model.global_memory=true model.causal=true", "would do nothing"),
         ("data.holdout=0.2", "without a data.dev"),
         ("+data.columns.context=review", "your own files"),
         ("+vectors.width=50", "vectors=random"),

@@ -8,6 +8,7 @@ from random import Random
 from squadxl.augment.edits import edit_context
 from squadxl.augment.source import Source
 from squadxl.data.examples import Example, contexts_of
+from squadxl.errors import SquadxlError
 from squadxl.ranges import Chance, Count, Rate, Size, checked
 
 _NEARBY = 50  # paragraphs to each side, which bounds the work where a file has no titles
@@ -43,6 +44,11 @@ class Document:
         for example in source.examples:
             places[example.title].setdefault(example.context, len(places[example.title]))
         self.articles = {title: list(contexts) for title, contexts in places.items()}
+        if all(len(contexts) == 1 for contexts in self.articles.values()):
+            raise SquadxlError(
+                "augment=document joins paragraphs of one title, and no title has two. Give the "
+                "paragraphs of a document the same title, or leave the augmentation out."
+            )
         self.places = {e.id: (e.title, places[e.title][e.context]) for e in source.examples}
         self.lengths: dict[str, int] = {}
         self.stems: dict[str, frozenset[int | str]] = {}

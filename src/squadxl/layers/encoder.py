@@ -10,6 +10,7 @@ from squadxl.layers.attention import Attention
 from squadxl.layers.convolution import SeparableConvolution
 from squadxl.layers.dropout import HiddenDropout
 from squadxl.layers.feed_forward import FeedForward
+from squadxl.layers.global_memory import GlobalMemory
 from squadxl.layers.segments import Rows, Segments
 
 _CHUNK_TOKENS = 2048
@@ -33,6 +34,7 @@ class Encoder(nn.Module):
         feed_forward: Builds each block's feed-forward layer from `width` and `expansion`.
         stochastic_depth: The chance of skipping the last sublayer. It rises linearly with depth.
         checkpointing: Recompute each block's activations in the backward pass.
+        global_memory: Put a `GlobalMemory` between each two blocks. The rows need a prefix.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Encoder(nn.Module):
         feed_forward: Callable[..., nn.Module] = FeedForward,
         stochastic_depth: float = 0.0,
         checkpointing: bool = False,
+        global_memory: bool = False,
     ) -> None:
         super().__init__()
         self.blocks = nn.ModuleList()
@@ -63,6 +66,8 @@ class Encoder(nn.Module):
             sublayers = range(block * per_block, (block + 1) * per_block)
             skip_rates = [stochastic_depth * (n + 1) / (depth * per_block) for n in sublayers]
             self.blocks.append(_Block(convs, attend, transform, dropout, skip_rates))
+        gaps = range(depth - 1 if global_memory else 0)
+        self.global_memories = nn.ModuleList(GlobalMemory(width=width) for _ in gaps)
         self.norm = nn.LayerNorm(width)
         self.checkpointing = checkpointing
 
@@ -73,11 +78,13 @@ class Encoder(nn.Module):
         if not states.is_cpu:
             # A GPU's autocast normalises in fp32, and would cast the states up at each sublayer.
             states = states.to(self.norm.weight.dtype)
-        for block in self.blocks:
+        for index, block in enumerate(self.blocks):
             if self.checkpointing and torch.is_grad_enabled():
                 states = checkpoint(block, states, segments, use_reentrant=False)
             else:
                 states = block(states, segments)
+            if index < len(self.global_memories):
+                states = self.global_memories[index](states, segments)
         return self.norm(states)
 
     def _forward_chunked(self, states: Rows, segments: Segments) -> Rows:
@@ -85,9 +92,11 @@ class Encoder(nn.Module):
         size = max(_CHUNK_TOKENS // states.shape[1], 1)
         states, buffer = states.clone(), torch.empty_like(states)
         chunks = [segments.chunk(rows, buffer) for rows in torch.arange(len(states)).split(size)]
-        for block in self.blocks:
+        for index, block in enumerate(self.blocks):
             for part, chunk in zip(states.split(size), chunks, strict=True):
                 part.copy_(block(part, chunk))
+            if index < len(self.global_memories):
+                states = self.global_memories[index](states, segments)
         return self.norm(states)
 
 

@@ -56,6 +56,10 @@ class Segments:
         return self.layout[:, 0]
 
     @property
+    def prefix_len(self) -> Int[Tensor, " rows"]:
+        return self.layout[:, 2]
+
+    @property
     def lengths(self) -> Int[Tensor, " rows"]:
         if "lengths" not in self._cache:
             self._cache["lengths"] = self.mask.sum(1)

@@ -28,6 +28,7 @@ class TransformerXL(nn.Module):
         convolutions, kernel_size, dropout, stochastic_depth, checkpointing: As for `Encoder`.
         segment_length, memory_length, max_distance, causal: As for `Segmenter`.
         verifier: Add a `Verifier` after the pointer.
+        global_memory: Between the layers, pool the question's copies over the segments.
     """
 
     @checked
@@ -52,6 +53,7 @@ class TransformerXL(nn.Module):
         feed_forward: Callable[..., nn.Module] = FeedForward,
         stochastic_depth: Rate = 0.0,
         verifier: bool = False,
+        global_memory: bool = False,
     ) -> None:
         super().__init__()
         self.reads_any_length = segment_length is not None
@@ -74,6 +76,7 @@ class TransformerXL(nn.Module):
             dropout=dropout,
             stochastic_depth=stochastic_depth,
             checkpointing=checkpointing,
+            global_memory=global_memory,
         )
         self.point = pointer(width=width)
         self.verify = Verifier(width=width) if verifier else None
@@ -81,6 +84,11 @@ class TransformerXL(nn.Module):
             raise SquadxlError(
                 "With model.causal=true the null slot comes first and sees nothing. "
                 "Keep model.pointer.pooled_null=true."
+            )
+        if global_memory and (causal or segment_length is None or depth == 1):
+            raise SquadxlError(
+                "model.global_memory=true would do nothing. It needs a model.segment_length, a "
+                "model.depth of 2 or more, and model.causal=false."
             )
 
     def segment_specs(self) -> list[SegmentSpec]:

@@ -48,6 +48,7 @@ IMPLIED = {
     "embedding.similar": 0.45,
     "model.stochastic_depth": 0.0,
     "model.verifier": False,
+    "model.global_memory": False,
     "model.feed_forward._target_": "squadxl.layers.FeedForward",
     "model.feed_forward._partial_": True,
     "dropout.side": "both",

@@ -1,0 +1,36 @@
+"""The runs behind docs/documents.md. `document_measures` then reads documents with them.
+
+python -m scripts.experiments.documents [--only 'documents/bidaf/*'] [overrides of squadxl.train]
+"""
+
+from typing import NamedTuple
+
+from scripts.experiments.recording import Job, record_all
+
+
+class Arm(NamedTuple):
+    title: str
+    overrides: str
+    seeds: tuple[int, ...] = (1, 2, 3)  # the recipe was tuned on seed 0
+
+
+def _txl(length: int, is_global: bool) -> str:
+    return f"experiment=documents model.memory_length={length} model.global_memory={is_global}"
+
+
+ARMS = {
+    "no_memory": Arm("No memory", _txl(0, False)),
+    "memory": Arm("Memory of 64 tokens", _txl(64, False)),
+    "global_memory": Arm("That and the global memory", _txl(64, True)),
+    "bidaf": Arm("BiDAF in windows", "experiment=documents model=bidaf_small"),
+    "paragraphs": Arm("`speedrun`, which saw only paragraphs", "experiment=speedrun", (3,)),
+}
+BF16 = "trainer.precision=bf16-mixed"
+JOBS = [
+    Job(f"documents/{name}/seed{seed}", [*arm.overrides.split(), BF16, f"{seed=}"], cpu_timed=True)
+    for name, arm in ARMS.items()
+    for seed in arm.seeds
+]
+
+if __name__ == "__main__":
+    record_all(JOBS, __doc__)
