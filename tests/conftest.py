@@ -15,6 +15,7 @@ os.environ["OMP_NUM_THREADS"] = "1"  # for child processes
 os.environ["NO_PROXY"] = "127.0.0.1"
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "DO_NOT_TRACK": "true"}
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("SQUADXL_CACHE", None)
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache")  # for the kernels
 torch.set_num_threads(1)

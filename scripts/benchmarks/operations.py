@@ -25,7 +25,7 @@ def simulate_update(
     Lightning has no `meta` accelerator, so the module's hooks are called here in its order.
     """
     with _META:
-        model = model or settings.architecture.build(inputs.vectors.width)
+        model = model or inputs.metadata.architecture.build(inputs.vectors.width)
     averaged = deepcopy(model).requires_grad_(False)
     data = SquadDataModule(settings, inputs, model, averaged)
     module = ReaderModule(model, averaged, settings.objective.build(), settings, data).to(_META)

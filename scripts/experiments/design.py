@@ -20,6 +20,8 @@ TREATMENTS = {
     "augmentation": _AUGMENT,
     "both": _AUGMENT + " dropout=standard dropout.p={augmented_rate}",
 }
+# A pretrained encoder's dropout is that inside it, at the rate of its pretraining.
+PRETRAINED_TREATMENTS = {"nothing": "", "dropout": "model.dropout=0.1", "augmentation": _AUGMENT}
 
 
 class Cell(NamedTuple):
@@ -36,10 +38,11 @@ class Cell(NamedTuple):
         return [
             f"experiment=levers_{self.model}",
             f"data.fraction={size.fraction}",
-            *TREATMENTS[self.treatment].format(**size._asdict()).split(),
+            *(TREATMENTS | PRETRAINED_TREATMENTS)[self.treatment].format(**size._asdict()).split(),
             f"optim.lr={learning_rate}",
             f"trainer.max_steps={updates}",
         ]
 
 
 CELLS = [Cell(size, model, each) for size in SIZES for each in TREATMENTS for model in MODELS]
+PRETRAINED_CELLS = [Cell("2_percent", "pretrained", each) for each in PRETRAINED_TREATMENTS]

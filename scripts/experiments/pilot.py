@@ -14,7 +14,8 @@ from scripts.experiments.recording import RESULTS, Job, record_all
 from squadxl.report.sources.scores import SUFFIX, Scores
 
 SEED = 0
-LEARNING_RATES = {"bidaf": (5e-3, 1e-2), "txl": (3e-3, 6e-3)}  # the default, and twice it
+# The default, and twice it.
+LEARNING_RATES = {"bidaf": (5e-3, 1e-2), "txl": (3e-3, 6e-3), "pretrained": (1.5e-4, 3e-4)}
 RATE_JUDGED_ON = ("nothing", "augmentation")
 TOLERANCE, LONGEST = 0.5, 3200
 
@@ -22,6 +23,8 @@ TOLERANCE, LONGEST = 0.5, 3200
 def first_length(cell: Cell) -> int:
     if cell.size == "10_percent":
         return 1600
+    if cell.model == "pretrained":
+        return 400 if cell.treatment == "augmentation" else 200
     return 400 if cell.treatment in ("nothing", "discrete") else 800
 
 
@@ -74,9 +77,9 @@ class Pilot:
     def length(self, cell: Cell) -> int | None:
         return min(_near_best(self.lengths(cell)), default=None)
 
-    def jobs(self) -> list[Job]:
+    def jobs(self, cells: list[Cell] = CELLS) -> list[Job]:
         tries = []
-        for cell in CELLS:
+        for cell in cells:
             tries += self.rate_tries(cell)
             if rate := self.learning_rate(cell):
                 tries += [(cell, rate, updates) for updates in self.lengths(cell)]

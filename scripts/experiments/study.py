@@ -26,14 +26,17 @@ def _job(name: str, overrides: list[str], seed: int) -> Job:
 
 
 def main_jobs(pilot: Pilot, size: str) -> Iterator[Job]:
-    cells = [cell for cell in CELLS if cell.size == size]
+    return tuned_jobs(pilot, [cell for cell in CELLS if cell.size == size], SEEDS)
+
+
+def tuned_jobs(pilot: Pilot, cells: list[Cell], seeds: range) -> Iterator[Job]:
     tuned = {
         cell: cell.overrides(rate, updates)
         for cell in cells
         if (rate := pilot.learning_rate(cell)) and (updates := pilot.length(cell))
     }
     if len(tuned) == len(cells):
-        for seed in SEEDS:
+        for seed in seeds:
             yield from (_job(cell.name, overrides, seed) for cell, overrides in tuned.items())
 
 

@@ -12,10 +12,11 @@ Axis names, used in every signature:
 True in a mask means a real token. Padding holds arbitrary ids: only the mask tells it apart.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
@@ -38,17 +39,26 @@ class Words:
     ends_sentence: Bool[Tensor, " words"]
 
 
+class Spelled(NamedTuple):
+    """A text as its tokens spell it: cleaned, and with one space for each gap between them."""
+
+    text: str
+    offsets: np.ndarray  # [tokens, 2]: a token's first character, and one past its last
+
+
 @dataclass(frozen=True)
 class Text:
     """The contexts or the questions of a batch, padded on the right.
 
     Example:
         batch.words.vectors[batch.context.ids]  # [batch, context, vector]
+        text, offsets = batch.context.strings[0]  # for a model with a tokenizer of its own
     """
 
     ids: Int[Tensor, "batch tokens"]  # rows of Batch.words
     mask: Bool[Tensor, "batch tokens"]
     lengths: Int[Tensor, " batch"]  # always on the CPU, so that shapes never wait for a GPU
+    strings: Sequence[Spelled] = field(default=(), repr=False)  # one for each example
 
     @classmethod
     def of(cls, ids: Tensor, lengths: Tensor) -> "Text":
@@ -94,7 +104,7 @@ class Batch:
     def _map(self, move: Callable[[Tensor], Tensor]) -> "Batch":
         words = Words(**{name: move(value) for name, value in vars(self.words).items()})
         context, question = (
-            Text(move(text.ids), move(text.mask), text.lengths)
+            replace(text, ids=move(text.ids), mask=move(text.mask))
             for text in (self.context, self.question)
         )
         moved = Batch(words, context, question)

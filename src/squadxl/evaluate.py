@@ -19,7 +19,7 @@ from squadxl.options.model import (
     answering,
     chosen_threshold,
 )
-from squadxl.runs.folder import SCORE_FILES
+from squadxl.runs.folder import SCORE_FILES, is_hub_model
 from squadxl.runs.origin import ORIGIN, write_origin
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def _score(
 
 def _is_model(path: Path) -> bool:
     """A checkpoint is a zip archive, whatever its name."""
-    if path.is_dir() or path.suffix == ".ckpt":
+    if path.is_dir() or path.suffix == ".ckpt" or is_hub_model(path):
         return not is_saved_dataset(path)
     if not (path.is_file() and zipfile.is_zipfile(path)):
         return False

@@ -4,8 +4,7 @@ It returns one loss for each example, or a dict with those under "loss" and term
 them. The trainer weighs and averages the examples, so that the device count changes nothing.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -21,7 +20,8 @@ from squadxl.data.text.vocabulary import rarity
 from squadxl.errors import SquadxlError
 from squadxl.inference.loading import assemble, open_checkpoint, recover_vectors
 from squadxl.inference.predictor import TrainedModel
-from squadxl.layers import Embedded, Embedding
+from squadxl.layers import Embedded
+from squadxl.layers.embedding import TokenEmbedding
 from squadxl.ranges import Chance, NonNegative, Positive, Rate, UserPath, checked
 from squadxl.scoring.spans import log_probabilities, span_nll
 
@@ -40,6 +40,7 @@ __all__ = [
 ]
 
 SYNTHETIC = -1
+_CERTAIN = 1e4  # a logit that wins at any usual temperature
 Terms = dict[str, Tensor]
 Losses = Float[Tensor, " batch"]
 
@@ -123,7 +124,8 @@ class FGM(nn.Module):
     the two passes' NLL.
 
     Args:
-        epsilon: The L2 norm of an example's perturbation, over all its tokens.
+        epsilon: The L2 norm of an example's perturbation, over all its tokens. For a pretrained
+            model it is that of each window.
         start: The share of the run before it begins. Until then there is one pass.
     """
 
@@ -133,19 +135,16 @@ class FGM(nn.Module):
         self.epsilon, self.start = epsilon, start
 
     def forward(self, model: nn.Module, batch: Batch, labels: Labels, progress: float) -> Terms:
-        def nll_of(perturbation: Tensor) -> Losses:
-            with _adding_to_embedding(model, perturbation):
-                return span_nll(log_probabilities(model(batch), batch.context.mask), labels)
-
         if progress < self.start:
             return SpanLoss()(model, batch, labels)
-        mask = torch.cat([batch.context.mask, batch.question.mask], 1)[:, :, None]
-        probe = torch.zeros(*mask.shape[:2], _embedding(model).width, device=mask.device)
-        nll = nll_of(probe.requires_grad_())
-        (gradient,) = torch.autograd.grad(nll.sum(), probe, retain_graph=True)
-        # Under fp16 this gradient can overflow as no loss scale applies to it.
-        gradient = gradient.nan_to_num(0, 0, 0) * mask
-        adversarial = nll_of(self.epsilon * F.normalize(gradient, dim=(1, 2)))  # type: ignore[arg-type]
+        shift = _Shift()
+        with _embedding(model).register_forward_hook(shift):
+            nll = SpanLoss()(model, batch, labels)["NLL"]
+            (gradient,) = torch.autograd.grad(nll.sum(), shift.offset, retain_graph=True)
+            # Under fp16 this gradient can overflow as no loss scale applies to it.
+            direction = F.normalize(gradient.nan_to_num(0, 0, 0), dim=(1, 2))  # type: ignore[arg-type]
+            shift.offset = self.epsilon * direction
+            adversarial = SpanLoss()(model, batch, labels)["NLL"]
         return {"loss": (nll + adversarial) / 2, "NLL": nll, "adversarial_NLL": adversarial}
 
 
@@ -156,7 +155,7 @@ class Distillation(nn.Module):
     same tokens with its own vocabulary and word vectors, and is stored in no checkpoint.
 
     Args:
-        teachers: Paths of runs, checkpoints or exports.
+        teachers: Paths of runs, checkpoints or exports, or hf:NAME.
         weight: The teachers' share of the loss, from 0 to 1.
         temperature: Divides the log-probabilities of the teachers and the model.
         trust: Classes from outside squadxl that the teachers may be built from.
@@ -185,7 +184,7 @@ class Distillation(nn.Module):
         self._teachers = []
         for path, checkpoint in self._stored:
             used, theirs = checkpoint.metadata.vectors, checkpoint.metadata.architecture
-            if theirs.language != own.language:
+            if theirs.language != own.language and not theirs.is_pretrained:
                 raise SquadxlError(f"The teacher {path} reads another data.language. Leave it out.")
             # Without a centre of its own it needs that of the file, not the student's.
             same = used.center is not None and used.matches(inputs.vectors)
@@ -219,11 +218,20 @@ class Distillation(nn.Module):
             }
             sent = {name: send(torch.from_numpy(column), device) for name, column in own.items()}
             logits = teacher.model.to(device)(replace(batch, words=replace(batch.words, **sent)))
+            if not getattr(teacher.model, "abstains", True):
+                logits = _abstaining_as_labelled(logits, labels)
             member_log_probs.append(torch.stack(self._soften(log_probabilities(logits, mask))))
         return SpanLogits(*torch.stack(member_log_probs).logsumexp(0) - np.log(len(self._teachers)))
 
     def _soften(self, log_probs: SpanLogits) -> SpanLogits:
         return SpanLogits(*((side / self.temperature).log_softmax(1) for side in log_probs))
+
+
+def _abstaining_as_labelled(logits: SpanLogits, labels: Labels) -> SpanLogits:
+    """A teacher that never abstains would teach the model to answer unanswerable questions."""
+    both = torch.stack(logits)
+    both[:, :, NULL_SLOT] = torch.where(labels.answerable, -_CERTAIN, _CERTAIN)
+    return SpanLogits(*both)
 
 
 def _without_padding(log_probs: SpanLogits, batch: Batch) -> Float[Tensor, "2 batch slots"]:
@@ -237,18 +245,23 @@ def _kl(target: SpanLogits, log_probs: SpanLogits, batch: Batch) -> Losses:
     return (p.exp() * (p - q)).sum((0, 2))
 
 
-def _embedding(model: nn.Module) -> Embedding:
-    found = next((each for each in model.modules() if isinstance(each, Embedding)), None)
+def _embedding(model: nn.Module) -> TokenEmbedding:
+    found = next((each for each in model.modules() if isinstance(each, TokenEmbedding)), None)
     if found is None:
         raise SquadxlError("objective=fgm needs a model that holds a squadxl.layers.Embedding.")
     return found
 
 
-@contextmanager
-def _adding_to_embedding(model: nn.Module, offset: Tensor) -> Iterator[None]:
-    """`offset` has a vector for each context token and then for each question token."""
+class _Shift:
+    """A hook that adds `offset` to an embedding's output. It begins as zeros with a gradient."""
 
-    def add(module: nn.Module, arguments: object, embedded: Embedded) -> Embedded:
+    offset: Tensor
+
+    def __call__(self, module: nn.Module, arguments: object, embedded: Embedded | Tensor) -> object:
+        if isinstance(embedded, Tensor):  # word pieces
+            return embedded + self._offset(embedded.shape, embedded.device)
+        mask = torch.cat([embedded.context_mask[:, 1:], embedded.question_mask], 1)[:, :, None]
+        offset = self._offset((*mask.shape[:2], embedded.context.shape[2]), mask.device) * mask
         context, question = offset.to(embedded.context.dtype).tensor_split(
             [embedded.context.shape[1] - 1], 1
         )
@@ -257,5 +270,7 @@ def _adding_to_embedding(model: nn.Module, offset: Tensor) -> Iterator[None]:
             question=embedded.question + question,
         )
 
-    with _embedding(model).register_forward_hook(add):
-        yield
+    def _offset(self, shape: Sequence[int], device: torch.device) -> Tensor:
+        if not hasattr(self, "offset"):
+            self.offset = torch.zeros(shape, device=device, requires_grad=True)
+        return self.offset

@@ -119,7 +119,7 @@ def _with_more_padding(batch: Batch) -> Batch:
     def pad(text: Text, extra: int) -> Text:
         padded = Text.of(nn.functional.pad(text.ids, (0, extra)), text.lengths)
         junk = torch.randint_like(padded.ids, int(text.ids.max()) + 1)
-        return replace(padded, ids=torch.where(padded.mask, padded.ids, junk))
+        return replace(text, ids=torch.where(padded.mask, padded.ids, junk), mask=padded.mask)
 
     return replace(batch, context=pad(batch.context, 37), question=pad(batch.question, 5))
 

@@ -17,7 +17,9 @@ FAMILIES = ["bidaf", "txl", "qanet", "qanet_xl"]
 
 
 def options(group):
-    return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))
+    """Those that need no pretrained encoder, which has tests of its own."""
+    names = {path.stem for path in (CONFIG_DIR / group).glob("*.yaml")}
+    return sorted(names - {"pretrained", "pieces", "adamw_pretrained", "levers_pretrained"})
 
 
 def shrunk(model):

@@ -33,6 +33,8 @@ class Crop:
         sentences: How many to keep. A sentence that holds an answer is never cut.
     """
 
+    uses_vectors = False
+
     english_only = True
 
     @checked

@@ -31,6 +31,8 @@ class Document:
             for its own paragraph alone: another one may answer it.
     """
 
+    uses_vectors = False
+
     @checked
     def __init__(
         self, *, tokens: Size, confusing: Count, leave_out: Rate, unanswerable: Chance

@@ -15,6 +15,8 @@ class Lowercase:
         context: The chance that the context is lower-cased as well.
     """
 
+    uses_vectors = False
+
     @checked
     def __init__(self, *, context: Chance) -> None:
         self.context = context

@@ -27,6 +27,10 @@ class Stage:
         return getattr(self.augmentation, "english_only", False)
 
     @property
+    def uses_vectors(self) -> bool:
+        return getattr(self.augmentation, "uses_vectors", True)
+
+    @property
     def context_tokens(self) -> int:
         """The length that it may bring a context to, which batches leave room for."""
         return getattr(self.augmentation, "context_tokens", 0)

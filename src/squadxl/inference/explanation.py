@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from squadxl.data.batching.windows import plan_windows
 from squadxl.data.corpus import covering_slots
 from squadxl.data.examples import Gold
 from squadxl.errors import SquadxlError
 from squadxl.inference.answers import Answer
 from squadxl.inference.pages import TEMPLATES
-from squadxl.inference.predictor import Predictor, TrainedModel, plan_windows
+from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.layers.attention_maps import record_attention
 
 NULL_TOKEN = "<null>"

@@ -1,4 +1,4 @@
-"""Opening a run folder, a checkpoint or an export."""
+"""Opening a run folder, a checkpoint, an export or hf:NAME."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -9,10 +9,11 @@ from squadxl.data.vectors.sources import places_to_look
 from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError, first_few
 from squadxl.files.cache import default_cache_dir
+from squadxl.inference.hub import open_hub_model
 from squadxl.inference.predictor import TrainedModel
 from squadxl.runs.checkpoint import Checkpoint, VectorsUsed
 from squadxl.runs.export import is_export, read_export
-from squadxl.runs.folder import RunFolder, runs_in
+from squadxl.runs.folder import HUB, RunFolder, is_hub_model, runs_in
 
 
 def open_checkpoint(path: Path, trust: Collection[str]) -> Checkpoint:
@@ -82,12 +83,16 @@ def recover_vectors(
 
 
 def _find(path: Path) -> Checkpoint:
+    if is_hub_model(path):
+        return open_hub_model(str(path).removeprefix(HUB))
     if path.is_file():
         return Checkpoint.load(path)
     if not path.exists():
         raise SquadxlError(f"{path} does not exist. Give a run folder, a checkpoint or an export.")
     if is_export(path):
         return read_export(path)
+    if (path / "config.json").exists():
+        raise SquadxlError(f"{path} looks like a Hugging Face model. Give it as {HUB}{path}.")
     run = RunFolder(path)
     record = run.record()
     if run.best.exists():

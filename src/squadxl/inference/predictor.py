@@ -15,6 +15,7 @@ from tqdm import tqdm
 from squadxl.batch import NULL_SLOT, SpanLogits
 from squadxl.data.batching.collator import Collator
 from squadxl.data.batching.order import inference_batches
+from squadxl.data.batching.windows import plan_windows
 from squadxl.data.corpus import NO_LABEL, Corpus
 from squadxl.data.examples import Example
 from squadxl.data.lengths import check_questions
@@ -228,13 +229,6 @@ def _rows(best: BestSpans) -> Iterator[_Row]:
         yield _Row(
             [span for span in zip(*row, strict=True) if span[-1] > -math.inf], null, no_answer
         )
-
-
-def plan_windows(length: int, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each window's first token, and the window in which each token is most central."""
-    starts = np.append(np.arange(0, length - window, max(window // 2, 1)), length - window)
-    middles = (starts[1:] + starts[:-1] + window) / 2
-    return starts, middles.searchsorted(np.arange(length), side="right")
 
 
 def _read_in_windows(member: TrainedModel, collator: Collator, example: int) -> SpanLogits:

@@ -73,7 +73,7 @@ class Reader:
         """Open a trained model.
 
         Args:
-            path: A run folder, a checkpoint or an export.
+            path: A run folder, a checkpoint, an export, or "hf:NAME" for a Hugging Face model.
             *more: Further ones, which make an ensemble.
             vectors: Where the word vectors are, if they have moved.
             trust: Classes from outside squadxl that may be imported, as in "my_package.MyModel".

@@ -11,6 +11,7 @@ from squadxl.runs.recipe import NO_DROPOUT, drops_nothing, flatten, is_under
 from squadxl.training.callbacks.monitoring import require_logged
 from squadxl.training.optim import build_optimizer, build_scheduler, refuse_unused_overrides
 from squadxl.training.settings import Settings
+from squadxl.training.start import architecture_of
 from squadxl.training.trainer import build_callbacks, quiet_lightning
 
 
@@ -19,9 +20,14 @@ def check(job: Job, settings: Settings) -> None:
     refuse_inputs(job.run.own_files(), settings.input_files)
     refuse_idle_keys(job, settings)
     _refuse_idle_rdrop(settings)
+    if settings.trainer.compile and settings.architecture.is_pretrained:
+        raise SquadxlError(
+            "trainer.compile=true does not take model=pretrained, whose rows of word pieces have "
+            "no fixed shapes. Leave it out."
+        )
     require_logged(settings.callbacks, settings.optim.scheduler, settings.objective.target)
     with quiet_lightning():
-        model = settings.architecture.build(settings.vectors.width)
+        model = architecture_of(settings, job.run.last).build(settings.vectors.width)
         optimizer = build_optimizer(model, settings.optim, "32-true", settings.objective.build())
         scheduler = build_scheduler(optimizer, settings.optim, updates=1000)["scheduler"]
         refuse_unused_overrides(settings.optim, optimizer, scheduler, job.overridden)

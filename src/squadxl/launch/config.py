@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from squadxl.errors import SquadxlError, first_line
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.migrations import migrate_config
-from squadxl.runs.recipe import CONFIG_DIR, is_under, value_at
+from squadxl.runs.recipe import CONFIG_DIR, PIECES_ONLY, PRETRAINED, is_under, value_at
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def current_job(config: DictConfig) -> Job:
     try:
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
+        if error.full_key == "embedding.width" and config.model.get("_target_") == PRETRAINED:
+            raise SquadxlError(PIECES_ONLY) from None
         raise SquadxlError(f"{error.full_key} has no usable value: {first_line(error)}") from None
     choices = {
         group: option

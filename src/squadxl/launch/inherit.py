@@ -47,18 +47,19 @@ def _from_base(job: Job) -> Job:
     trusted = [*settings.trust, *settings.architecture.foreign_classes]
     metadata = open_checkpoint(path, trusted).metadata
     base = _stored_config(metadata)
-    if "vectors" in overridden and not settings.data.bundle:
+    is_pretrained = metadata.architecture.is_pretrained
+    if job.repeats and is_pretrained and "init_from" not in overridden:
+        return job
+    if "vectors" in overridden and not (settings.data.bundle or is_pretrained):
         _require_same_vectors(settings, metadata)
     ours, theirs = job.config["model"].get("_target_"), base["model"].get("_target_")
     if {"model", "experiment"} & set(overridden) and ours != theirs:
         raise SquadxlError(f"{path} is a {theirs}, not a {ours}. Leave out model= to fine-tune it.")
 
-    config, choices = deepcopy(job.config), job.choices | {"vectors": "inherited"}
-    config["vectors"] = {"kind": "inherited"} | {
-        key: value
-        for key, value in config["vectors"].items()
-        if key in ("path", "language", "center")
-    }
+    config, choices = deepcopy(job.config), dict(job.choices)
+    if not is_pretrained:  # whose augmentation may take any vectors
+        kept = {k: v for k, v in config["vectors"].items() if k in ("path", "language", "center")}
+        config["vectors"], choices["vectors"] = {"kind": "inherited"} | kept, "inherited"
     chosen = set(_GROUPS) if "experiment" in overridden else set(overridden)
     if base["dropout"].get("_target_") == NO_DROPOUT and "dropout.p" in overridden:
         chosen.add("dropout")  # a rate needs a kind
@@ -72,7 +73,10 @@ def _from_base(job: Job) -> Job:
     for key in (f"data.{limit}" for limit in _LIMITS):
         if not job.sets(key):
             _copy(key, base, config)
-    config["embedding"]["width"] = config["model"].get("width", config["embedding"]["width"])
+    if is_pretrained:
+        _keep_encoder(config["model"], base["model"], overridden, path)
+    elif "width" in config["model"]:
+        config["embedding"]["width"] = config["model"]["width"]
 
     if is_global_zero():
         _tell(path, base, config)
@@ -80,11 +84,24 @@ def _from_base(job: Job) -> Job:
 
 
 def _stored_config(metadata: CheckpointMetadata) -> dict[str, Any]:
-    stored = metadata.architecture.model_dump(exclude={"max_answer_tokens"})
+    stored = metadata.architecture.model_dump(exclude={"max_answer_tokens", "encoder"})
+    if metadata.architecture.is_pretrained:
+        stored["model"].pop("abstains", None)  # training teaches it to
     if stored["language"] == ENGLISH and not metadata.read_unspaced:
         stored["language"] = None  # so that the new text is checked
     stored["data"] = {limit: stored.pop(limit) for limit in _LIMITS}
     return stored | metadata.training_config
+
+
+def _keep_encoder(
+    model: dict[str, Any], base: dict[str, Any], overridden: list[str], path: Path
+) -> None:
+    for key in ("name", "revision"):
+        if f"model.{key}" in overridden and model[key] != base[key]:
+            raise SquadxlError(
+                f"{path} has its own encoder, {base['name']}. Leave out model.{key}."
+            )
+        model[key] = base[key]
 
 
 def _copy(key: str, source: dict[str, Any], target: dict[str, Any]) -> None:

@@ -93,7 +93,7 @@ def train_rank(config: dict[str, Any], run: RunFolder, devices: list[int] | None
     """Train in a process other than the one that has prepared the folder."""
     settings = Settings.parse(config)
     with contextlib.redirect_stderr(io.StringIO()):  # its messages have been printed once
-        inputs = prepare(settings)
+        inputs = prepare(settings, run.last)
     train(settings, inputs, run, settings.trainer.place(devices))
 
 
@@ -196,7 +196,7 @@ def _recording_status(job: Job) -> Iterator[None]:
 
 def _prepare(run: RunFolder, settings: Settings) -> Inputs:
     with explaining_memory(settings):
-        inputs = prepare(settings)
+        inputs = prepare(settings, run.last)
     described = inputs.describe()
     described["teachers"] = getattr(settings.objective.build(), "teacher_digests", None)
     before = run.record() if run.has_checkpoint() else {}

@@ -10,7 +10,7 @@ from squadxl.layers.dropout import (
     StandardDropout,
     WordTypeDropout,
 )
-from squadxl.layers.embedding import Embedded, Embedding
+from squadxl.layers.embedding import Embedded, Embedding, PieceEmbedding
 from squadxl.layers.encoder import Encoder
 from squadxl.layers.feed_forward import FeedForward, Highway, SwiGLU
 from squadxl.layers.pointer import LinearPointer, RecurrentPointer
@@ -33,6 +33,7 @@ __all__ = [
     "LinearPointer",
     "LockedDropout",
     "NoDropout",
+    "PieceEmbedding",
     "RecurrentPointer",
     "RelativeAttention",
     "Segmenter",

@@ -1,5 +1,6 @@
 """From a batch to token vectors: the one place where embedding dropout acts."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
 import torch
@@ -31,7 +32,53 @@ class Embedded(NamedTuple):
     matches: Int[Tensor, "batch slots question"]  # match levels; all 0 without match features
 
 
-class Embedding(nn.Module):
+class TokenEmbedding(nn.Module):
+    """What the embeddings share: a `dropout`, which is handed what its kind asks for."""
+
+    dropout: nn.Module
+    progress: Tensor  # of the run, from 0 to 1
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "dropout":
+            self.dropout_arguments = optional_arguments(value)
+            if "progress" in self.dropout_arguments:
+                # A tensor, so that a compiled graph reads it and is not made anew for each value.
+                start = torch.zeros((), device=next(self.parameters(), torch.empty(0)).device)
+                self.register_buffer("progress", start, persistent=False)
+
+    def _drop(self, tokens: Tensor, ids: Tensor, in_question: Callable[[], Tensor]) -> Tensor:
+        extras = {}
+        if "in_question" in self.dropout_arguments:
+            extras["in_question"] = in_question()
+        if "progress" in self.dropout_arguments:
+            extras["progress"] = self.progress
+        return self.dropout(tokens, ids, **extras)
+
+
+class PieceEmbedding(TokenEmbedding):
+    """The embedding dropout of a pretrained encoder. It spares [CLS] and the other special pieces.
+
+    Args:
+        dropout: The embedding dropout, such as `DiscreteDropout(p=0.1)`.
+    """
+
+    def __init__(self, *, dropout: nn.Module) -> None:
+        super().__init__()
+        self.dropout = dropout
+
+    def forward(
+        self,
+        vectors: Float[Tensor, "rows columns width"],
+        word_ids: Int[Tensor, "rows columns"],
+        in_question: Bool[Tensor, "rows columns"],
+        is_special: Bool[Tensor, "rows columns"],
+    ) -> Float[Tensor, "rows columns width"]:
+        dropped = self._drop(vectors, word_ids, lambda: in_question)
+        return dropped if dropped is vectors else vectors.where(is_special[:, :, None], dropped)
+
+
+class Embedding(TokenEmbedding):
     """The sum of a word's projected vector and, if asked for, its spelling and match features.
 
     Called as `embedding(batch)`, it applies the embedding dropout and returns `Embedded`.
@@ -46,8 +93,6 @@ class Embedding(nn.Module):
         tune_words: This many of the commonest words learn an offset to their frozen vector.
         similar: The cosine above which two words have match level 1.
     """
-
-    progress: Tensor  # of the run, from 0 to 1
 
     @checked
     def __init__(
@@ -75,15 +120,6 @@ class Embedding(nn.Module):
             zeros = torch.zeros(tune_words, vector_width)
             self.offsets = nn.Embedding.from_pretrained(zeros, freeze=False)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "dropout":
-            self.dropout_arguments = optional_arguments(value)
-            if "progress" in self.dropout_arguments:
-                # A tensor, so that a compiled graph reads it and is not made anew for each value.
-                start = torch.zeros((), device=next(self.parameters()).device)
-                self.register_buffer("progress", start, persistent=False)
-
     def forward(self, batch: Batch) -> Embedded:
         ids = torch.cat([batch.context.ids, batch.question.ids], 1)
         mask = torch.cat([batch.context.mask, batch.question.mask], 1)
@@ -97,7 +133,11 @@ class Embedding(nn.Module):
         else:
             features, matches = self.features(batch)
             tokens = tokens + features
-        tokens = self._drop(tokens, ids, sides[0]) * mask[:, :, None]
+
+        def in_question() -> Tensor:
+            return (torch.arange(ids.shape[1], device=ids.device) >= sides[0]).expand_as(ids)
+
+        tokens = self._drop(tokens, ids, in_question) * mask[:, :, None]
 
         # A dropped token must not give itself away through its matches.
         context_kept, question_kept = (tokens.detach().abs().amax(2) > 0).split(sides, 1)
@@ -112,15 +152,6 @@ class Embedding(nn.Module):
             question_mask=batch.question.mask,
             matches=F.pad(matches, (0, 0, 1, 0)),
         )
-
-    def _drop(self, tokens: Tensor, ids: Tensor, context_tokens: int) -> Tensor:
-        extras = {}
-        if "in_question" in self.dropout_arguments:
-            column = torch.arange(ids.shape[1], device=ids.device)
-            extras["in_question"] = (column >= context_tokens).expand_as(ids)
-        if "progress" in self.dropout_arguments:
-            extras["progress"] = self.progress
-        return self.dropout(tokens, ids, **extras)
 
     def _embed_words(self, words: Words) -> Float[Tensor, "words width"]:
         vectors = words.vectors
@@ -140,7 +171,7 @@ class Embedding(nn.Module):
 def set_progress(model: nn.Module, fraction: float) -> None:
     """Tell each embedding dropout that asks for it how much of the run is done, from 0 to 1."""
     for part in model.modules():
-        if isinstance(part, Embedding) and "progress" in part.dropout_arguments:
+        if isinstance(part, TokenEmbedding) and "progress" in part.dropout_arguments:
             part.progress.fill_(min(max(fraction, 0), 1))
 
 

@@ -1,14 +1,11 @@
 """Those of every command that reads a file of questions."""
 
 from argparse import Action, ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from squadxl.data.examples import Dataset, contexts_of
 from squadxl.data.text.languages import ENGLISH, find_language, refuse_unspaced
 from squadxl.errors import quote
-
-if TYPE_CHECKING:
-    pass
 
 
 class _Pairs(Action):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def add_model_options(parser: ArgumentParser, *, several: bool = True) -> Action:
     """Returns the argument RUN."""
-    what = "a run folder, a checkpoint or an export"
+    what = "a run folder, a checkpoint, an export or hf:NAME"
     if several:
         what += "; several are an ensemble"
     runs = parser.add_argument(

@@ -18,6 +18,8 @@ from squadxl.ranges import Size
 from squadxl.runs.formats import check_stamp, damaged, stamp
 from squadxl.runs.model_config import ModelConfig
 
+NO_VECTORS = WordVectors.random(1)  # what a pretrained model has
+
 
 class VectorsUsed(BaseModel):
     """Frozen vectors are large, so a checkpoint only says which they were."""
@@ -27,6 +29,12 @@ class VectorsUsed(BaseModel):
     places: list[str]  # where they lay in training; none for random vectors
     checksum: str | None = None  # of every word and number
     center: list[float] | None = None  # None leaves them their own
+
+    @classmethod
+    def of(cls, vectors: WordVectors) -> "VectorsUsed":
+        """For vectors that lie nowhere else."""
+        whole, center = vectors.fingerprints.whole, vectors.center.tolist()
+        return cls(width=vectors.width, fingerprint=whole, checksum=whole, center=center, places=[])
 
     def matches(self, vectors: WordVectors) -> bool:
         found = vectors.fingerprints

@@ -27,6 +27,8 @@ def write_export(
     """`compact` rounds the vectors, so that the folder takes under 50 MB if the weights allow."""
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise SquadxlError(f"{path} exists already. Export to a new folder.")
+    if compact and checkpoint.metadata.architecture.is_pretrained:
+        raise SquadxlError("A pretrained model has no word vectors to round. Leave out compact.")
     metadata = checkpoint.metadata.model_dump(by_alias=True)
     metadata["vectors"]["places"] = []  # paths on this machine mean nothing on another
     # Cloned, because safetensors refuses tied weights.
@@ -41,10 +43,7 @@ def write_export(
             vectors = round_vectors(
                 vectors, checkpoint.metadata.vocabulary, max(left, _LEAST_VECTOR_BYTES)
             )
-            whole, center = vectors.fingerprints.whole, vectors.center.tolist()
-            metadata["vectors"] = VectorsUsed(
-                width=vectors.width, fingerprint=whole, checksum=whole, center=center, places=[]
-            ).model_dump()
+            metadata["vectors"] = VectorsUsed.of(vectors).model_dump()
         vectors.save(folder)
         metadata["compact"] = vectors.is_rounded
         sums = {name: file_digest(folder / name) for name in _checked(metadata)}

@@ -16,6 +16,7 @@ from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
 from squadxl.runs.migrations import migrate_config
 
 Status = Literal["running", "finished", "stopped", "failed", "duplicate"]
+HUB = "hf:"
 SCORE_FILES = ("metrics.json", "predictions.json", "questions.jsonl")
 _WRITTEN_FIRST = ("config.yaml", "data_problems.json", "traceback.txt")
 _WRITTEN = (
@@ -137,3 +138,8 @@ class RunFolder:
 
 def runs_in(sweep: Path) -> list[RunFolder]:
     return [RunFolder(path.parent) for path in sorted(sweep.glob("*/run.json"))]
+
+
+def is_hub_model(path: Path) -> bool:
+    """Whether it is hf:NAME, which may stand wherever a run does."""
+    return str(path).startswith(HUB)

@@ -7,10 +7,13 @@ from pydantic import BaseModel, ConfigDict
 from torch import nn
 
 from squadxl import layers, models
-from squadxl.errors import SquadxlError
+from squadxl.errors import SquadxlError, quote
 from squadxl.factory import Factory, targets_in
+from squadxl.models.hugging_face import EncoderFiles
 from squadxl.ranges import Size
+from squadxl.runs.recipe import PIECES_ONLY, PRETRAINED
 
+_PIECES = "squadxl.layers.PieceEmbedding"
 _OURS = {
     f"{package.__name__}.{name}"
     for package in (layers, models)
@@ -31,6 +34,21 @@ class ModelConfig(BaseModel):
     max_question_tokens: Size
     max_answer_tokens: Size
     language: str = "en"
+    encoder: EncoderFiles | None = None  # of a pretrained model
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.model.get("_target_") == PRETRAINED
+
+    @property
+    def encoder_name(self) -> tuple[str, str | None]:
+        """A pretrained model's `model.name` and `model.revision`."""
+        name, revision = self.model.get("name"), self.model.get("revision")
+        if not (name and isinstance(name, str)):
+            raise SquadxlError(
+                f"model.name={quote(name)} is not allowed: give a name on the hub, or a folder."
+            )
+        return name, None if revision is None else str(revision)
 
     @property
     def foreign_classes(self) -> list[str]:
@@ -48,6 +66,13 @@ class ModelConfig(BaseModel):
 
     def build(self, vector_width: int) -> nn.Module:
         dropout = Factory(self.dropout, "dropout")()
+        if self.is_pretrained != (self.embedding.get("_target_") == _PIECES):
+            raise SquadxlError(PIECES_ONLY)
+        if self.is_pretrained:
+            # Never by its name, so that a stored file cannot choose what is downloaded.
+            node = {k: v for k, v in self.model.items() if k not in ("name", "revision")}
+            pieces = Factory(self.embedding, "embedding")(dropout=dropout)
+            return Factory(node, "model")(embedding=pieces, encoder=self.encoder)
         # The embedding takes the model's width, so that is the key to name if it is wrong.
         shared = self.embedding.get("width") == self.model.get("width")
         try:

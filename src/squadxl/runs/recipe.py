@@ -8,6 +8,8 @@ from squadxl.errors import quote
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
 NO_DROPOUT = "squadxl.layers.NoDropout"
+PRETRAINED = "squadxl.models.Pretrained"
+PIECES_ONLY = "model=pretrained and embedding=pieces work only together. Leave out embedding=."
 SPAN_LOSS = "squadxl.objectives.SpanLoss"
 DISTILLATION = "squadxl.objectives.Distillation"
 

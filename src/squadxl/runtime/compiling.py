@@ -47,7 +47,7 @@ def _mark_sizes(argument: object) -> None:
         for column in vars(argument.words).values():
             _mark(column, 1)
         for text in (argument.context, argument.question):
-            for tensor in vars(text).values():
+            for tensor in (text.ids, text.mask, text.lengths):
                 _mark(tensor, tensor.ndim)
         for plan in argument.plans.values():
             for tensor in plan:

@@ -58,7 +58,7 @@ def equals_cpu(bench: Bench, model: str) -> str:
     settings = Settings.parse(compose_job([*bench.on(bench.real_sized), *overrides]).config)
     inputs = prepare(settings)
     torch.manual_seed(0)
-    reader = settings.architecture.build(inputs.vectors.width)
+    reader = inputs.metadata.architecture.build(inputs.vectors.width)
     dataset = TrainDataset(settings, inputs, reader)
     step = max(map(dataset.__getitem__, range(8)), key=lambda s: s.batch.indices.context.size)  # type: ignore[attr-defined]
 

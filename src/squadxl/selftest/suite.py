@@ -58,7 +58,8 @@ def run_suite(options: Namespace) -> None:
 
 def _correctness(bench: checks.Bench) -> list[Check]:
     """The slowest first."""
-    models = sorted(path.stem for path in (CONFIG_DIR / "model").glob("*.yaml"))
+    options = {path.stem for path in (CONFIG_DIR / "model").glob("*.yaml")}
+    models = sorted(options - {"pretrained"})  # which needs a download
     precisions = dict.fromkeys([fastest_precision(bench.device), "32-true", "16-mixed"])
     return [
         Check("two ranks equal one", partial(checks.two_ranks, bench)),

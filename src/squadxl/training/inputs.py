@@ -13,7 +13,7 @@ from squadxl.data.batching.order import share_of_paragraphs
 from squadxl.data.corpus import NO_LABEL
 from squadxl.data.examples import Problem, contexts_of
 from squadxl.data.lengths import fitting_answer_limit, warn_of_long_answers
-from squadxl.data.settings import UNLABELLED, DataSettings
+from squadxl.data.settings import UNLABELLED, DataSettings, VectorSettings
 from squadxl.data.splits import Split
 from squadxl.data.text.duplicates import sketch
 from squadxl.data.text.languages import find_unspaced
@@ -21,14 +21,16 @@ from squadxl.data.text.vocabulary import Vocabulary, token_counts
 from squadxl.data.vectors.coverage import report_coverage
 from squadxl.data.vectors.table import WordVectors
 from squadxl.errors import SquadxlError, log
-from squadxl.inference.loading import open_checkpoint
 from squadxl.runs.bundle import Bundle
-from squadxl.runs.checkpoint import Checkpoint, CheckpointMetadata, VectorsUsed
+from squadxl.runs.checkpoint import NO_VECTORS, Checkpoint, CheckpointMetadata, VectorsUsed
+from squadxl.runs.model_config import ModelConfig
 from squadxl.training.gathering import gather
 from squadxl.training.leaks import find_shared, text_seen, warn_of_seen_text
 from squadxl.training.settings import Settings
+from squadxl.training.start import architecture_of, open_base
 
 _FEW_UNANSWERABLE = 0.02  # as a share of the training questions
+_NO_VECTORS = VectorSettings(kind="random", path=None, width=NO_VECTORS.width)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Inputs:
     trained_on: np.ndarray  # indices into train
     vocabulary: Vocabulary
     vectors: WordVectors
+    vectors_used: VectorsUsed  # by the model, or by a pretrained model's augmentation
     metadata: CheckpointMetadata
     start: Checkpoint | None
     coverage: float  # the share of training tokens with a vector
@@ -62,13 +65,15 @@ class Inputs:
                 "sha256": text.sha256,
                 "paragraphs": len(text.examples),
             }
-        vectors = self.metadata.vectors.model_dump(exclude={"center"})
+        vectors = self.vectors_used.model_dump(exclude={"center"})
+        encoder = self.metadata.architecture.encoder
         return {
             "data": files,
             "trained_on": len(self.trained_on),
             "max_answer_tokens": self.metadata.architecture.max_answer_tokens,
             "vectors": {**vectors, "coverage": self.coverage},
             "init_from": self.start and self.start.weights_digest,
+            "encoder": encoder and {"name": encoder.name, "revision": encoder.revision},
         }
 
     def has_vectors(self, recorded: dict[str, Any]) -> bool:
@@ -76,10 +81,15 @@ class Inputs:
         return VectorsUsed.model_validate(recorded).matches(self.vectors)
 
 
-def prepare(settings: Settings) -> Inputs:
-    start = _open_start(settings)
-    seen = text_seen(settings, start)
-    bundle = _gather(settings, start, seen)
+def prepare(settings: Settings, last: Path | None = None) -> Inputs:
+    """`last` is where the run's last checkpoint would be."""
+    architecture = architecture_of(settings, last)
+    start = _open_start(settings, architecture)
+    seen, base = text_seen(settings, start), _vectors_base(start)
+    uses_vectors = not architecture.is_pretrained or any(
+        stage.uses_vectors for stage in settings.build_augmentations()
+    )
+    bundle = _gather(settings, settings.vectors if uses_vectors else _NO_VECTORS, base, seen)
     splits, data = dict(bundle.splits), settings.data
     unlabelled = splits.pop(UNLABELLED, None)
     unlabelled = unlabelled if data.unlabelled else None  # a bundle's counts only if asked for
@@ -90,8 +100,10 @@ def prepare(settings: Settings) -> Inputs:
 
     counts = token_counts(train.corpus, trained_on)
     words = train.corpus.words
-    coverage = report_coverage(bundle.vectors, words, counts, replaceable=start is None)
-    vectors, used = _center(bundle.vectors, words, counts, settings, start)
+    coverage = 0.0
+    if uses_vectors:
+        coverage = report_coverage(bundle.vectors, words, counts, replaceable=base is None)
+    vectors, used = _center(bundle.vectors, words, counts, settings, base)
     # A base's weights are indexed by its ranks; a new word still gets its own vector.
     vocabulary = (
         Vocabulary(start.metadata.vocabulary)
@@ -102,9 +114,9 @@ def prepare(settings: Settings) -> Inputs:
     texts = contexts_of(train.dataset.examples[index] for index in trained_on)
     texts += contexts_of(unlabelled.dataset.examples) if unlabelled else []
     metadata = CheckpointMetadata(
-        architecture=settings.architecture.model_copy(update={"max_answer_tokens": limit}),
+        architecture=architecture.model_copy(update={"max_answer_tokens": limit}),
         vocabulary=vocabulary.words,
-        vectors=used,
+        vectors=VectorsUsed.of(NO_VECTORS) if architecture.is_pretrained else used,
         training_config={
             "optim": settings.optim.model_dump(mode="json"),
             "objective": settings.objective.model_dump(mode="json", by_alias=True),
@@ -124,6 +136,7 @@ def prepare(settings: Settings) -> Inputs:
         trained_on,
         vocabulary,
         vectors,
+        used,
         metadata,
         start,
         coverage,
@@ -136,13 +149,13 @@ def prepare(settings: Settings) -> Inputs:
 
 def write_bundle(settings: Settings, path: Path, *, all_vectors: bool) -> Bundle:
     """What `prepare` reads. No seed or fraction has been applied to it."""
-    start, data = _open_start(settings), settings.data
-    found = _gather(settings, start, text_seen(settings, start))
+    start, data = open_base(settings), settings.data
+    found = _gather(settings, settings.vectors, _vectors_base(start), text_seen(settings, start))
     if all_vectors and data.bundle and found.coverage != "all":
         raise SquadxlError(f"{data.bundle} lacks most vectors. Prepare from the files.")
     corpus = found.splits["train"].corpus
     counts = token_counts(corpus, np.arange(len(corpus)))
-    report_coverage(found.vectors, corpus.words, counts, replaceable=start is None)
+    report_coverage(found.vectors, corpus.words, counts, replaceable=_vectors_base(start) is None)
     pinned = {
         "data.source": data.source,
         "data.holdout": data.holdout,
@@ -155,21 +168,23 @@ def write_bundle(settings: Settings, path: Path, *, all_vectors: bool) -> Bundle
     return bundle
 
 
-def _open_start(settings: Settings) -> Checkpoint | None:
-    if settings.init_from is None:
-        return None
-    trusted = [*settings.trust, *settings.architecture.foreign_classes]
-    start = open_checkpoint(settings.init_from, trusted)
-    model = settings.architecture.build(start.metadata.vectors.width)
-    start.load_weights(model, settings.init_from)
+def _open_start(settings: Settings, architecture: ModelConfig) -> Checkpoint | None:
+    start = open_base(settings)
+    if start is not None:  # refuses weights that do not fit, before any slow work
+        start.load_weights(architecture.build(start.metadata.vectors.width), settings.init_from)
     return start
 
 
-def _gather(settings: Settings, start: Checkpoint | None, seen: list[str]) -> Bundle:
+def _vectors_base(start: Checkpoint | None) -> CheckpointMetadata | None:
+    """The base whose word vectors the run must have. A pretrained one has none."""
+    return None if start is None or start.metadata.architecture.is_pretrained else start.metadata
+
+
+def _gather(
+    settings: Settings, vectors: VectorSettings, base: CheckpointMetadata | None, seen: list[str]
+) -> Bundle:
     english_rules = any(stage.english_only for stage in settings.build_augmentations())
-    bundle = gather(
-        settings.data, settings.vectors, start.metadata if start else None, seen, english_rules
-    )
+    bundle = gather(settings.data, vectors, base, seen, english_rules)
     if bundle.coverage == "text" and settings.augment and bundle.vectors.rows:
         log.warning(
             f"{settings.data.bundle} lacks vectors that augmentation needs. Prepare it again."
@@ -182,11 +197,11 @@ def _center(
     words: list[str],
     counts: np.ndarray,
     settings: Settings,
-    start: Checkpoint | None,
+    base: CheckpointMetadata | None,
 ) -> tuple[WordVectors, VectorsUsed]:
     whole, sampled = vectors.fingerprints
-    if start is not None:
-        fingerprint, center = start.metadata.vectors.fingerprint, start.metadata.vectors.center
+    if base is not None:
+        fingerprint, center = base.vectors.fingerprint, base.vectors.center
     elif settings.vectors.center == "train_tokens" and vectors.rows:
         fingerprint, center = whole, vectors.mean_of(words, counts).tolist()
     else:  # random vectors, or a stored run that has its own rule

@@ -11,7 +11,7 @@ from squadxl.data.text.duplicates import in_sketches, shared_questions, sketch
 from squadxl.errors import SquadxlError, log
 from squadxl.inference.loading import open_checkpoint
 from squadxl.runs.checkpoint import Checkpoint
-from squadxl.runs.folder import RunFolder
+from squadxl.runs.folder import RunFolder, is_hub_model
 from squadxl.training.gathering import changed_data
 from squadxl.training.settings import Settings
 
@@ -26,6 +26,8 @@ def text_seen(settings: Settings, start: Checkpoint | None) -> list[str]:
         models.append((settings.init_from, start))
     sketches = []
     for path, checkpoint in models:
+        if is_hub_model(path):  # nothing says what it has seen
+            continue
         found = checkpoint.metadata.training_text or _sketch_from_files(path)
         if not found and settings.data.holds_out:
             raise SquadxlError(

@@ -199,7 +199,8 @@ class ReaderModule(LightningModule):
             )
 
     def _remedy_for_nan(self) -> str:
-        remedy = f"Start a new run with optim.lr below {self.settings.optim.lr}"
+        lr = self.model.fitting_lr if self.settings.optim.lr == "auto" else self.settings.optim.lr
+        remedy = f"Start a new run with optim.lr below {lr}"
         if self.trainer.precision != "32-true":
             remedy += ", or with trainer.precision=32-true"
         if not self.settings.objective.target.startswith("squadxl."):

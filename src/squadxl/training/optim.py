@@ -34,8 +34,10 @@ class Muon(torch.optim.AdamW):
     is a stack of that many matrices.
     """
 
-    def __init__(self, groups: list[dict[str, Any]], *, dtype: torch.dtype, **adamw: Any) -> None:
-        super().__init__(groups, **adamw)
+    def __init__(
+        self, groups: list[dict[str, Any]], *, dtype: torch.dtype, lr: float, **adamw: Any
+    ) -> None:
+        super().__init__(groups, lr=lr, **adamw)
         self.dtype = dtype
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -95,9 +97,12 @@ class WarmupSchedule(LRScheduler):
 def build_optimizer(
     model: nn.Module, optim: OptimSettings, precision: str, objective: nn.Module | None = None
 ) -> Optimizer:
+    lr = getattr(model, "fitting_lr", None) if optim.lr == "auto" else optim.lr
+    if lr is None:
+        raise SquadxlError("optim.lr=auto is for model=pretrained. Give a number.")
     node = optim.optimizer if _is_given(optim.optimizer) else _algorithm_node(optim, precision)
-    factory = Factory(node, "optim.optimizer").offer(lr=optim.lr)
-    lr = factory.settings.get("lr", optim.lr)
+    factory = Factory(node, "optim.optimizer").offer(lr=lr)
+    lr = factory.settings.get("lr", lr)
     decay = factory.settings.get("weight_decay", optim.weight_decay)
     optimizer = factory(_groups(model, objective, optim, lr, decay))
     if not isinstance(optimizer, Optimizer):
@@ -215,7 +220,7 @@ def _algorithm_node(optim: OptimSettings, precision: str) -> dict[str, Any]:
     if optim.algorithm == "adadelta":
         return {"_target_": "torch.optim.Adadelta"}
     # A fused optimiser takes gradients that fp16's loss scale is still in, which clipping cannot.
-    adamw: dict[str, Any] = {"lr": optim.lr, "fused": None if precision == "16-mixed" else True}
+    adamw: dict[str, Any] = {"fused": None if precision == "16-mixed" else True}
     if optim.betas is not None:
         adamw["betas"] = optim.betas
     if optim.algorithm == "adamw":

@@ -21,6 +21,7 @@ from squadxl.training.datamodule import SquadDataModule, seed_all
 from squadxl.training.inputs import Inputs
 from squadxl.training.module import ReaderModule
 from squadxl.training.settings import Settings
+from squadxl.training.start import load_first_weights
 from squadxl.training.trainer import build_callbacks, build_trainer, quiet_lightning
 
 
@@ -28,9 +29,9 @@ def train(settings: Settings, inputs: Inputs, run: RunFolder, placement: Placeme
     """Every rank calls this. It resumes if the folder has a checkpoint."""
     with _process_set_up(placement), explaining_memory(settings), quiet_lightning():
         seed_all(settings.seed)
-        model = settings.architecture.build(inputs.vectors.width)
-        if inputs.start is not None:
-            inputs.start.load_weights(model, settings.init_from)
+        model = inputs.metadata.architecture.build(inputs.vectors.width)
+        if not run.last.exists():
+            load_first_weights(model, settings, inputs.start)
         # Moving the copy packs an LSTM's weights again, as cuDNN wants them.
         averaged = deepcopy(model).to(placement.device).requires_grad_(False).eval()
         objective = settings.objective.build()

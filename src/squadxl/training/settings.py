@@ -113,7 +113,7 @@ def _by_name(nodes: object) -> object:
 
 class OptimSettings(Section):
     algorithm: Literal["muon", "adamw", "adadelta"]
-    lr: Positive
+    lr: Annotated[Positive | Literal["auto"], expects("above 0, or auto")]
     betas: tuple[Rate, Rate] | None = None
     weight_decay: NonNegative
     warmup: Annotated[Count | Rate, expects("a count of updates, or a share of the run below 1")]

@@ -18,6 +18,7 @@ from squadxl.data.batching.segment_plans import (
     text_and_prefix,
 )
 from squadxl.data.batching.shapes import CONTEXT, FIRST_PLAN, QUESTION, WORDS, Shapes
+from squadxl.data.batching.strings import Strings
 from squadxl.data.corpus import Corpus
 from squadxl.data.text.lexicon import Lexicon
 from squadxl.data.text.tokens import Tokens
@@ -46,6 +47,7 @@ class HostBatch:
     indices: Indices
     plans: dict[str, list[np.ndarray]]  # the fields of each SegmentPlan
     new_words: WordTable | None
+    strings: tuple[Strings, Strings]  # the contexts and the questions
 
 
 class Collator:
@@ -99,7 +101,13 @@ class Collator:
         ):
             widths = text_and_prefix(spec.cut, int(shape[CONTEXT]), int(shape[QUESTION]))
             plans[plan_key(spec)] = cut.plan(*widths, RowShape(*rows.tolist()))
-        return HostBatch(indices, plans, self._new_words)
+        corpus, contexts, questions = self.corpus, self.corpus.contexts, self.corpus.questions
+        firsts = contexts.bounds[corpus.paragraph[examples]] + skip
+        strings = (
+            Strings(contexts, corpus.words, firsts, indices.context_lengths),
+            Strings(questions, corpus.words, questions.bounds[examples], indices.question_lengths),
+        )
+        return HostBatch(indices, plans, self._new_words, strings)
 
     def to_device(self, host: HostBatch, device: torch.device | str) -> Batch:
         device = torch.device(device)
@@ -118,7 +126,10 @@ class Collator:
         new = host.new_words and _send_table(host.new_words, device)
         batch = Batch(
             _look_up(self._word_tables[device], next(tensors), new),
-            *(Text(next(tensors), next(tensors), torch.from_numpy(each)) for each in lengths),
+            *(
+                Text(next(tensors), next(tensors), torch.from_numpy(length), strings)
+                for length, strings in zip(lengths, host.strings, strict=True)
+            ),
         )
         for key, plan in host.plans.items():
             batch.plans[key] = SegmentPlan(*(next(tensors) for _ in plan))

@@ -6,9 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from squadxl.errors import SquadxlError
-from squadxl.report.sources.reading import GoldFile, evaluation_scores, run_scores, system_scores
+from squadxl.report.sources.reading import (
+    GoldFile,
+    evaluation_scores,
+    hub_scores,
+    run_scores,
+    system_scores,
+)
 from squadxl.report.sources.scores import DEV, SUFFIX, Scores
-from squadxl.runs.folder import RunFolder
+from squadxl.runs.folder import RunFolder, is_hub_model
 
 _PREDICTIONS = (".json", ".jsonl", ".csv", ".tsv", ".gz")
 
@@ -33,8 +39,9 @@ def collect(places: Sequence[Path], split: str, gold: GoldFile | None, cluster: 
     """Read everything under `places`. Predictions files are read only if there is a `gold`."""
     if cluster not in ("paragraph", "article"):
         raise SquadxlError(f"cluster={cluster} is not allowed: give paragraph or article.")
-    names = _names(_find(places, gold))
+    names = _names(_find([place for place in places if not is_hub_model(place)], gold))
     read = [_read(path, name, gold) for path, name in names.items()]
+    read += [hub_scores(place, gold) for place in dict.fromkeys(places) if is_hub_model(place)]
     scored = [each for each in read if isinstance(each, Scores)]
     _identify_bases(scored)
     found = Collection([], [], [each for each in read if isinstance(each, LeftOut)])

@@ -1,9 +1,12 @@
 """The scores of a run folder, of `evaluate`'s output, and of another system's predictions."""
 
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import ujson
@@ -12,7 +15,7 @@ from pydantic import ValidationError
 from squadxl.data.readers.decoding import is_data
 from squadxl.data.readers.predictions import read_predictions
 from squadxl.data.readers.reading import read_and_report
-from squadxl.errors import SquadxlError, first_line
+from squadxl.errors import SquadxlError, first_line, log
 from squadxl.inference.answers import Answer, Prediction
 from squadxl.inference.evaluation import Evaluation
 from squadxl.options.data import chosen_language
@@ -47,6 +50,9 @@ class GoldFile:
             raise SquadxlError(f"--dev {path} is not a file. Check the path.")
         self.dataset = read_and_report(path, columns).require_labels()
         self.language = chosen_language(language, self.dataset)
+        self.options = [f"--columns={field}={name}" for field, name in columns.items()]
+        if language is not None:
+            self.options.append(f"--language={language}")
 
     def rows(self, texts: list[str]) -> Rows:
         """The questions.jsonl of a model that gave these answers."""
@@ -104,6 +110,22 @@ def evaluation_scores(folder: Path, name: str, gold: GoldFile | None) -> Scores:
         return Scores(**fields)
 
 
+def hub_scores(model: Path, gold: GoldFile | None) -> Scores:
+    """Of hf:NAME, which answers the questions now. In another process, since that needs torch."""
+    if gold is None:
+        raise SquadxlError(f"{model} has no scores yet. Give it questions with --dev FILE.")
+    with TemporaryDirectory() as folder:
+        arguments = [str(model), str(gold.dataset.path.absolute()), "--out", folder, *gold.options]
+        command = [sys.executable, "-m", "squadxl.evaluate", *arguments]
+        log.info(f"{model} is answering the questions.")
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise SquadxlError(done.stderr.strip().rpartition("\n")[2].removeprefix("error: "))
+        rows = _read_questions(Path(folder))
+        scores = evaluation_scores(Path(folder), str(model), gold)
+    return scores.model_copy(update={"read_answers": lambda: rows})
+
+
 def system_scores(path: Path, name: str, gold: GoldFile) -> Scores:
     """Of a predictions file, in any layout that `squadxl score` reads."""
     dataset = gold.dataset
@@ -154,6 +176,8 @@ def _describe(model: Path | None, record: dict[str, Any], config: dict[str, Any]
         "init_from": record.get("init_from"),
     }
     settings |= {key: digest[:HASH_SHOWN] for key, digest in hashes.items() if digest}
+    if encoder := record.get("encoder"):
+        settings["model.revision"] = encoder["revision"][:HASH_SHOWN]
     if teachers := record.get("teachers"):
         settings["objective.teachers"] = "+".join(sorted(t[:HASH_SHOWN] for t in teachers))
     settings["trainer.precision"] = "+".join(sorted({s["precision"] for s in record["starts"]}))

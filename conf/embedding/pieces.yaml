@@ -1,0 +1,2 @@
+# The word pieces of model=pretrained.
+_target_: squadxl.layers.PieceEmbedding

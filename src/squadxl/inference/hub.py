@@ -1,0 +1,99 @@
+"""`hf:NAME`: someone's trained question-answering model, opened as a checkpoint of ours."""
+
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import yaml
+
+from squadxl.data.corpus import tokenize
+from squadxl.data.examples import Example
+from squadxl.data.lengths import LEAST_ANSWER_LIMIT
+from squadxl.data.text.vocabulary import Vocabulary
+from squadxl.errors import SquadxlError, log
+from squadxl.inference.predictor import Predictor, TrainedModel
+from squadxl.models.hugging_face import read_encoder, read_weights
+from squadxl.runs.checkpoint import NO_VECTORS, Checkpoint, CheckpointMetadata, VectorsUsed
+from squadxl.runs.model_config import ModelConfig
+from squadxl.runs.recipe import CONFIG_DIR, NO_DROPOUT
+
+# Each question fits each passage in kind, and none has an answer in any.
+_PASSAGES = (
+    "The bridge over the river Aln was finished in 1902, and is made of steel. It carries a road.",
+    "Mira Holt opened her bakery in Leeds in 1988. It now has 12 staff, and sells bread and cakes.",
+    "Copper melts at 1,085 degrees. It has been mined in Chile since 1820, and is used for wire.",
+)
+_QUESTIONS = (
+    "When did the museum close?",
+    "Who won the chess tournament?",
+    "How many moons has the planet?",
+    "Where was the treaty signed?",
+)
+_ABSTAINS: dict[str, bool] = {}  # by revision
+
+
+def open_hub_model(reference: str) -> Checkpoint:
+    """`reference` is a folder, a name on the hub, or NAME@REVISION."""
+    name, revision = _split(reference)
+    encoder = read_encoder(name, revision)
+    with torch.random.fork_rng(devices=[]):
+        weights, has_head = read_weights(name, revision)
+    if not has_head:
+        raise SquadxlError(
+            f"{name} was not trained to answer questions. "
+            f"Train it: squadxl train model=pretrained model.name={name}"
+        )
+    model, data = _preset("model/pretrained"), _preset("config")["data"]
+    model |= {"name": name, "revision": revision}
+    model["window"] = min(model["window"], encoder.max_pieces)
+    architecture = ModelConfig(
+        model=model,
+        embedding=_preset("embedding/pieces"),
+        dropout={"_target_": NO_DROPOUT},
+        max_context_tokens=data["max_context_tokens"],
+        max_question_tokens=data["max_question_tokens"],
+        max_answer_tokens=LEAST_ANSWER_LIMIT,
+        encoder=encoder,
+    )
+    metadata = CheckpointMetadata(
+        architecture=architecture,
+        vocabulary=[],
+        vectors=VectorsUsed.of(NO_VECTORS),
+        training_config={"optim": _preset("optim/adamw_pretrained")},
+    )
+    checkpoint = Checkpoint(metadata, {f"network.{key}": value for key, value in weights.items()})
+    if encoder.revision not in _ABSTAINS:
+        _ABSTAINS[encoder.revision] = _abstains(checkpoint)
+        habit = "can abstain" if _ABSTAINS[encoder.revision] else "never abstains"
+        log.info(f"{name}, revision {encoder.revision[:12]}: a pretrained model that {habit}")
+    architecture.model["abstains"] = _ABSTAINS[encoder.revision]
+    return checkpoint
+
+
+def _split(reference: str) -> tuple[str, str | None]:
+    name, _, revision = reference.rpartition("@")
+    if not reference:
+        raise SquadxlError("Name a model after hf:, as in hf:deepset/roberta-base-squad2.")
+    if not name or Path(reference).expanduser().is_dir():
+        return reference, None
+    return name, revision
+
+
+def _abstains(checkpoint: Checkpoint) -> bool:
+    """Whether it was trained on unanswerable questions, which no config says. So it is asked."""
+    architecture = checkpoint.metadata.architecture
+    with torch.random.fork_rng(devices=[]):
+        model = checkpoint.load_weights(architecture.build(NO_VECTORS.width), "the model")
+    examples = [Example("", *pair) for pair in product(_QUESTIONS, _PASSAGES)]
+    member = TrainedModel(model.eval(), architecture, Vocabulary([]), NO_VECTORS)
+    found = Predictor([member], examples, tokenize(examples)).predict().values()
+    return bool(np.median([each.answer.no_answer_probability for each in found]) > 0.5)
+
+
+def _preset(name: str) -> dict[str, Any]:
+    """A config file that builds on no other."""
+    keys = yaml.safe_load((CONFIG_DIR / f"{name}.yaml").read_bytes())
+    keys.pop("defaults", None)
+    return keys

@@ -1,0 +1,109 @@
+"""A pretrained encoder, such as BERT or RoBERTa, as a reader.
+
+strings -> word pieces, in windows -> encoder -> each piece's logits -> each token's
+"""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from squadxl.batch import NULL_SLOT, Batch, SpanLogits, send
+from squadxl.data.batching.pieces import PADDING, QUESTION, SPECIAL, PieceTokenizer, Rows
+from squadxl.errors import SquadxlError
+from squadxl.layers import PieceEmbedding
+from squadxl.models.hugging_face import EncoderFiles, build_network
+from squadxl.ranges import Rate, Size, checked
+
+_NEVER = -30.0  # a logit that no choice falls on, and that keeps the loss finite
+_INSIDE_A_PIECE = math.log(100)  # the price of an answer's edge that cuts a piece
+_CHUNK_PIECES = {"cpu": 4096, "cuda": 65536}
+
+
+class Pretrained(nn.Module):
+    """A Hugging Face encoder with a linear head, from a `Batch` to `SpanLogits`.
+
+    A token's logit is the highest of its pieces', as odds against its window's [CLS].
+
+    Args:
+        embedding: A `PieceEmbedding`, which applies the embedding dropout.
+        encoder: Its config and tokenizer. The weights are random until they are loaded.
+        window: The most pieces that are read at once, with the question.
+        dropout: Every rate inside the encoder.
+        checkpointing: Recompute each layer's activations in the backward pass.
+        abstains: False for weights that never learned to: their [CLS] means nothing.
+    """
+
+    reads_any_length = True
+
+    @checked
+    def __init__(
+        self,
+        *,
+        embedding: PieceEmbedding,
+        encoder: EncoderFiles,
+        window: Annotated[Size, Field(ge=16)],
+        dropout: Rate,
+        checkpointing: bool,
+        abstains: bool = True,
+    ) -> None:
+        super().__init__()
+        if window > encoder.max_pieces:
+            raise SquadxlError(
+                f"{encoder.name} reads at most {encoder.max_pieces} pieces at once. "
+                f"Give model.window={encoder.max_pieces}, or less."
+            )
+        self.embed, self.window, self.abstains = embedding, window, abstains
+        self.network: Any = build_network(encoder, dropout)
+        self.tokenizer, self.token_types = PieceTokenizer(encoder.tokenizer), encoder.token_types
+        if checkpointing:
+            if not self.network.supports_gradient_checkpointing:
+                raise SquadxlError(f"{encoder.name} has no checkpointing. Leave that out.")
+            self.network.activation_checkpointing_enable({"use_reentrant": False})
+
+    @property
+    def fitting_lr(self) -> float:
+        """For `optim.lr=auto`: 1.5e-4 at width 384, and 3.75e-5 at 768."""
+        return 1.5e-4 * (384 / self.network.config.hidden_size) ** 2
+
+    def forward(self, batch: Batch) -> SpanLogits:
+        device, (examples, tokens) = batch.context.ids.device, batch.context.ids.shape
+        rows, links = self.tokenizer.windows(
+            batch.question.strings, batch.context.strings, self.window
+        )
+        count, columns = rows.ids.shape
+        step = max(_CHUNK_PIECES.get(device.type, _CHUNK_PIECES["cpu"]) // columns, 1)
+        step = count if torch.is_grad_enabled() else step
+        chunks = (Rows(*(each[n : n + step] for each in rows)) for n in range(0, count, step))
+        logits = torch.cat([self._read(chunk, device) for chunk in chunks], 1)
+        if self.abstains:
+            logits = logits - logits[:, :, :1]
+
+        place, slot = links.row * columns + links.column, links.example * (1 + tokens) + links.token
+        arrays = np.stack([place, 1 + slot, links.starts_earlier, links.ends_later])
+        sent = send(torch.from_numpy(arrays), device)
+        scores = logits.flatten(1)[:, sent[0]] - _INSIDE_A_PIECE * sent[2:]
+        slots = logits.new_full((2, examples, 1 + tokens), _NEVER)  # a token may have no piece
+        if self.abstains:
+            slots[:, :, NULL_SLOT] = 0
+        pooled = slots.flatten(1).scatter_reduce(
+            1, sent[1].expand(2, -1), scores, "amax", include_self=False
+        )
+        return SpanLogits(*pooled.view_as(slots))
+
+    def _read(self, rows: Rows, device: torch.device) -> Tensor:
+        """[2, rows, columns]: the logits of the start and of the end."""
+        renumbered = np.unique(rows.ids, return_inverse=True)[1].reshape(rows.ids.shape)
+        ids, token_types, kinds, word_ids = send(
+            torch.from_numpy(np.stack([*rows, renumbered])), device
+        )
+        vectors = self.network.get_input_embeddings()(ids)
+        output = self.network(
+            inputs_embeds=self.embed(vectors, word_ids, kinds == QUESTION, kinds == SPECIAL),
+            attention_mask=(kinds != PADDING).long(),
+            **{"token_type_ids": token_types} if self.token_types else {},
+        )
+        return torch.stack([output.start_logits, output.end_logits]).float()
