@@ -40,6 +40,7 @@ data:
   tokens_per_example: 1024  # a batch of longer contexts holds fewer of them
   negatives: 0.25  # the share of long or fine-tuning examples shown without their answer
   max_question_tokens: 512  # a longer question is refused
+  workers: auto  # processes that augment ahead of the update; auto is up to 4 beside a GPU
 
 objective:
   # A third of SQuAD's training questions are unanswerable, and half of dev.
@@ -56,6 +57,7 @@ optim:
 trainer:
   accelerator: auto
   devices: 1  # a count, a list of GPU numbers, or auto
+  jobs_per_gpu: 1  # jobs of a sweep that share each card
   num_nodes: 1
   strategy: auto
   precision: auto  # bf16-mixed where the hardware has it; 32-true is fp32

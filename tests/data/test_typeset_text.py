@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from squadxl.data.examples import Gold
 from squadxl.data.readers.reading import read_dataset
-from squadxl.data.text.tokens import CachedTokenizer, Tokenizer
+from squadxl.data.text.cached import CachedTokenizer
+from squadxl.data.text.tokens import Tokenizer
 from squadxl.scoring.metrics import overlap
 
 CLEAN = "Mrs. Lind didn't fix the office floor (in 1854).[3]"

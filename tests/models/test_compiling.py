@@ -8,12 +8,13 @@ import jaxtyping
 import numpy as np
 import pytest
 import torch
+import torch._inductor.config
 from support.building import FAMILIES, collator_of, labels_of, small_model, words
 from support.running import assert_same_end, train
 from torch._dynamo.testing import CompileCounterWithBackend
 
 from squadxl.data.batching.order import length_keys, training_batches
-from squadxl.data.batching.shapes import Shapes
+from squadxl.data.batching.shapes import MOST_SHAPES, Shapes
 from squadxl.data.examples import Example
 from squadxl.layers import Segments
 from squadxl.layers.embedding import set_progress
@@ -106,7 +107,14 @@ def test_an_epoch_takes_few_shapes_and_little_more_padding():
     assert before < sum(mask.size for mask in rows()) < 1.15 * before
     hosts = [collator.collate(each) for each in batches]
     arrays = [(*host.indices, *next(iter(host.plans.values()))) for host in hosts]
-    assert len({tuple(array.shape for array in each) for each in arrays}) == 16
+    assert len({tuple(array.shape for array in each) for each in arrays}) == MOST_SHAPES
+
+
+def test_torch_does_not_warn_of_that_many_cuda_graphs(monkeypatch):
+    settings = torch._inductor.config.triton
+    monkeypatch.setattr(settings, "cudagraph_dynamic_shape_warn_limit", 8)
+    compile_step(abs, "cuda")
+    assert settings.cudagraph_dynamic_shape_warn_limit > MOST_SHAPES
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,15 @@ def test_optional_layers_run_on_the_device_alone(switch):
     both_passes(reader.to("meta"), collator_of(EXAMPLES, reader))
 
 
+def test_the_efficient_attention_is_not_used_where_only_its_bias_is_trained():
+    model = small_model("txl", "model.depth=1").to("meta")
+    for name, weight in model.named_parameters():
+        weight.requires_grad_("match_bonus" in name)
+    with SimulatedGpu() as gpu, gpu.autocast():
+        model(collator_of(EXAMPLES, model)(np.arange(3), device="meta")).start.sum().backward()
+    assert not gpu.operations["_scaled_dot_product_efficient_attention"]
+
+
 def test_txl_takes_few_launches_and_one_copy_a_batch():
     with torch.device("meta"):
         model = settings_of("model=txl").architecture.build(VECTOR_WIDTH)

@@ -34,7 +34,6 @@ class Crop:
     """
 
     uses_vectors = False
-
     english_only = True
 
     @checked
@@ -52,25 +51,24 @@ class Crop:
         self._sentences_of = lru_cache(_CACHED_CONTEXTS)(self._split)
 
     def __call__(self, example: Example, rng: Random) -> Example | None:
-        asked = set(self.source.stems(self.source.tokenize(example.question).words))
-        answers = answer_spans(example)
-
-        def has_answer(sentence: _Sentence) -> bool:
-            return any(start < sentence.end and end > sentence.start for start, end in answers)
-
-        def score(sentence: _Sentence) -> tuple[bool, float, float]:
-            shared = asked.intersection(sentence.stems)
+        sentences = self._sentences_of(example.context)
+        stems, rarity = self.source.stems_in(example.question), self.rarity
+        asked = {stem: weight for stem in stems if (weight := rarity.get(stem))}
+        answers, rare, scored = answer_spans(example), set(asked), []
+        for start, end, own in sentences:
+            has_answer = False
+            for first, stop in answers:
+                has_answer |= first < end and stop > start
             # A set's order differs between processes, and fsum gives one sum in any order.
-            overlap = math.fsum(self.rarity.get(stem, 0) for stem in shared)
-            return has_answer(sentence), overlap, rng.random()
-
-        ranked = sorted(self._sentences_of(example.context), key=score, reverse=True)
-        cut = [(s.start, s.end, "") for s in ranked[self.sentences :] if not has_answer(s)]
+            overlap = math.fsum(map(asked.__getitem__, rare.intersection(own)))
+            scored.append((has_answer, overlap, rng.random(), start, end))
+        scored.sort(reverse=True)
+        cut = [(start, end, "") for kept, _, _, start, end in scored[self.sentences :] if not kept]
         return edit_context(example, cut) if cut else None
 
     def _split(self, context: str) -> list[_Sentence]:
         tokens = self.source.tokenize(context)
-        stems = self.source.stems(tokens.words)
+        stems = self.source.stems_in(context)
         sentences = split_sentences(tokens.words, self.source.language)
         firsts = {_after_space(context, tokens, sentence.start) for sentence in sentences[1:]}
         cuts = sorted((int(tokens.offsets[n, 0]), n) for n in firsts if n is not None)

@@ -55,8 +55,8 @@ class Document:
         self.lengths: dict[str, int] = {}
         self.stems: dict[str, frozenset[int | str]] = {}
         for context in contexts_of(source.examples):
-            words = source.tokenize(context).words
-            self.lengths[context], self.stems[context] = len(words), frozenset(source.stems(words))
+            stems = source.stems_in(context)
+            self.lengths[context], self.stems[context] = len(stems), frozenset(stems)
         counts = Counter(stem for stems in self.stems.values() for stem in stems)
         self.idf = {stem: math.log(len(self.stems) / count) for stem, count in counts.items()}
 
@@ -92,7 +92,7 @@ class Document:
     def _in_order_of_choice(
         self, question: str, article: list[str], others: list[int], rng: Random
     ) -> list[int]:
-        asked = set(self.source.stems(self.source.tokenize(question).words))
+        asked = set(self.source.stems_in(question))
 
         def overlap(index: int) -> float:
             # A set's order differs between processes, and fsum gives one sum in any order.

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from squadxl.data.examples import Example, Gold
+from squadxl.data.text.cached import EditedText
 
 
 def edit_context(example: Example, edits: Iterable[tuple[int, int, str]]) -> Example:
@@ -30,13 +31,18 @@ def edit_context(example: Example, edits: Iterable[tuple[int, int, str]]) -> Exa
     def moved(gold: Gold) -> Gold:
         if (first := gold.start) is None:
             return gold
-        if any(start < first + len(gold.text) and end > first for start, end, _ in edits):
-            raise ValueError(f"An edit lies inside the answer {gold.text!r}.")
-        shift = sum(len(text) - (end - start) for start, end, text in edits if end <= first)
+        shift, stop = 0, first + len(gold.text)
+        for start, end, text in edits:
+            if end <= first:
+                shift += len(text) - (end - start)
+            elif start < stop:
+                raise ValueError(f"An edit lies inside the answer {gold.text!r}.")
         return Gold(gold.text, first + shift)
 
+    context = EditedText("".join(pieces) + example.context[done:])
+    context.base, context.edits = example.context, edits
     answers = example.answers and tuple(map(moved, example.answers))
-    return example._replace(context="".join(pieces) + example.context[done:], answers=answers)
+    return example._replace(context=context, answers=answers)
 
 
 def answer_spans(example: Example) -> list[tuple[int, int]]:

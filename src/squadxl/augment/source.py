@@ -9,7 +9,7 @@ import numpy as np
 
 from squadxl.data.corpus import NO_LABEL, covering_slots
 from squadxl.data.examples import Example
-from squadxl.data.text.tokens import CachedTokenizer
+from squadxl.data.text.cached import CachedTokenizer
 from squadxl.data.vectors.table import WordVectors
 
 _WORDS_WITH_NEIGHBOURS, _NEIGHBOURS, _ROWS_AT_ONCE = 12_000, 8, 1000
@@ -49,6 +49,7 @@ class Source:
         self.examples, self.unlabelled, self.counts = examples, unlabelled, counts
         self.language = tokenizer.language.code
         self._tokenizer, self._vectors, self._stems = tokenizer, vectors, stems
+        self._stem_numbers = np.fromiter(stems.values(), int)  # in the order of the words
         self._shared: dict[object, Any] = {}
 
     def tokenize(self, text: str) -> Tokenized:
@@ -60,7 +61,21 @@ class Source:
         Returns:
             Its `words`, and their `offsets` as [words, 2]: first character, and one past the last.
         """
-        return Tokenized(*self._tokenizer.words_and_offsets(text))
+        words, offsets = self._tokenizer.arrays_of(text)
+        spellings = self._tokenizer.spellings
+        return Tokenized([spellings[word] for word in words.tolist()], offsets.copy())
+
+    def stems_in(self, text: str) -> list[int | str]:
+        """`stems(tokenize(text).words)`, but faster.
+
+        Args:
+            text: A question or a context.
+        """
+        words, _ = self._tokenizer.arrays_of(text)
+        try:
+            return self._stem_numbers[words].tolist()
+        except IndexError:  # a word that the training file lacks
+            return self.stems(self.tokenize(text).words)
 
     def stems(self, words: list[str]) -> list[int | str]:
         """A key for each word, equal for words with the same Snowball stem.

@@ -1,7 +1,6 @@
 """Telling verbs from nouns and adjectives without a tagger."""
 
 import re
-from functools import cache
 
 from squadxl.augment import english
 from squadxl.augment.source import Source
@@ -39,16 +38,23 @@ class Verbs:
             )
             self.direction = (8 * (verbs - others)).round()  # whole numbers, for exact products
             self.threshold = float((self.direction * (verbs + others)).sum() / 2)
-        self._looks_like_verb = cache(self._verb_by_vector)
+        common = [word for word, count in source.counts.items() if count > 1 and word.islower()]
+        self._looks_like_verb = self._verbs_by_vector(common)  # at once: alone, each costs far more
 
     def is_verb(self, words: list[str], index: int) -> bool:
         decided = _verb_by_neighbours(words, index)
-        return self._looks_like_verb(words[index].lower()) if decided is None else decided
+        if decided is not None:
+            return decided
+        if (word := words[index].lower()) not in self._looks_like_verb:
+            self._looks_like_verb |= self._verbs_by_vector([word])
+        return self._looks_like_verb[word]
 
-    def _verb_by_vector(self, word: str) -> bool:
-        if _ENDING.search(word) or self.direction is None:
-            return bool(_ENDING.search(word))
-        return bool(self.source.vectors([word])[0] @ self.direction > self.threshold)
+    def _verbs_by_vector(self, words: list[str]) -> dict[str, bool]:
+        found = [False] * len(words)
+        if self.direction is not None:
+            found = (self.source.vectors(words) @ self.direction > self.threshold).tolist()
+        pairs = zip(words, found, strict=True)
+        return {word: is_verb or bool(_ENDING.search(word)) for word, is_verb in pairs}
 
 
 def _is_open_class(word: str) -> bool:

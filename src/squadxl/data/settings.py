@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from squadxl.data.text.languages import ENGLISH, find_language
 from squadxl.errors import SquadxlError, quote
-from squadxl.ranges import Rate, Section, Share, Size, UserPath, expects
+from squadxl.ranges import Count, Rate, Section, Share, Size, UserPath, expects
 
 UNLABELLED = "unlabelled"  # read and bundled like a split, but never scored
 _Name = Annotated[str, BeforeValidator(str)]
@@ -46,6 +46,7 @@ class DataSettings(Section):
     overfit: bool = False
     negatives: Rate = 0.0
     tokens_per_example: Size | None = None
+    workers: Annotated[Count | Literal["auto"], expects("a count of processes, or auto")] = "auto"
     holdout: Annotated[Share, Field(lt=1)] = 0.1
     bundle: UserPath | None = None
     unlabelled: UserPath | None = None

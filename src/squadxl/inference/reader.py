@@ -13,13 +13,14 @@ from squadxl.data.corpus import TokenizedContexts, tokenize
 from squadxl.data.examples import Example, contexts_of
 from squadxl.data.readers.limits import check_lengths
 from squadxl.data.text.languages import find_language, refuse_unspaced
-from squadxl.errors import SquadxlError, first_line, quote
+from squadxl.errors import SquadxlError, first_line, log, quote
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer
 from squadxl.inference.explanation import Explanation, explain
 from squadxl.inference.loading import assemble, open_checkpoint, recover_all
 from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.runs.export import write_export
+from squadxl.runtime.hardware import allow_deterministic_cublas, unsupported_gpu
 
 PathLike = str | os.PathLike[str]
 
@@ -288,10 +289,18 @@ def _path(value: PathLike, name: str) -> Path:
 
 
 def _device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        return torch.empty(0, device=name).device
+        device = torch.device("cuda" if name == "auto" else name)
+        if device.type == "cuda" and torch.cuda.is_available():
+            allow_deterministic_cublas()
+            if fault := unsupported_gpu([device.index or 0]):
+                if name != "auto":
+                    raise SquadxlError(fault)
+                log.warning(f"{fault} Answering on the CPU.")
+                return torch.device("cpu")
+        elif name == "auto":
+            return torch.device("cpu")
+        return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, TypeError) as error:
         raise SquadxlError(
             f"The device {quote(name)} cannot be used ({first_line(error)}). Try cpu."

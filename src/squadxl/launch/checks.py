@@ -72,6 +72,12 @@ _IDLE = (
         unless=("model.segment_length",),
     ),
     _Idle(
+        ("data.workers",),
+        lambda s: not (s.augment or s.init_from) and s.data.workers not in (0, "auto"),
+        "only augmentation is done ahead, and this config has none. Leave it out",
+        unless=("augment",),
+    ),
+    _Idle(
         ("data.holdout",),
         lambda s: not (s.data.holds_out or s.data.bundle),
         "it is for a data.train without a data.dev. Leave it out",

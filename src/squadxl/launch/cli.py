@@ -32,8 +32,15 @@ def run_hydra(arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors up, to be worded by the caller
     register_default_name()
     STOP.reset()
-    sys.argv[1:] = overrides_first(arguments)
+    sys.argv[1:] = overrides_first([*_launcher_for(arguments), *arguments])
     _run_hydra_job()
+
+
+def _launcher_for(arguments: list[str]) -> list[str]:
+    """Jobs can share a card only side by side, which takes joblib."""
+    keys = {each.lstrip("+").partition("=")[0]: each.partition("=")[2] for each in arguments}
+    shares = keys.get("trainer.jobs_per_gpu", "1") != "1"
+    return ["hydra/launcher=joblib"] if shares and "hydra/launcher" not in keys else []
 
 
 def overrides_first(arguments: list[str]) -> list[str]:

@@ -78,6 +78,8 @@ def current_job(config: DictConfig) -> Job:
         with suppress(SquadxlError):
             record = RunFolder(Path(home)).record()
             plain, choices = migrate_config(plain, record), record.get("choices", {})
+        if not any("trainer.jobs_per_gpu" in each for each in hydra.overrides.task):
+            plain.get("trainer", {}).pop("jobs_per_gpu", None)  # that was its sweep's
     run = RunFolder(Path(hydra.runtime.output_dir))
     return Job(plain, choices, list(hydra.overrides.task), run, repeats)
 

@@ -37,7 +37,7 @@ from squadxl.runtime.placement import warn_of_idle_gpus
 from squadxl.runtime.stopping import Stopped
 from squadxl.training.gathering import changed_data
 from squadxl.training.inputs import Inputs, prepare
-from squadxl.training.run import explaining_memory, train
+from squadxl.training.run import explaining_device, train
 from squadxl.training.settings import Settings
 
 _UPDATE_SIZE = ("data.batch_size", "trainer.accumulate_grad_batches")
@@ -45,6 +45,8 @@ _UPDATE_SIZE = ("data.batch_size", "trainer.accumulate_grad_batches")
 
 def launch(job: Job) -> bool:
     """Run a job that is not part of a sweep. Returns whether this process has scores to show."""
+    if "trainer.jobs_per_gpu" in job.overridden and job.config["trainer"]["jobs_per_gpu"] != 1:
+        raise SquadxlError("trainer.jobs_per_gpu is for a sweep. Add -m, or leave it out.")
     if not run_job(inherit(job)) and is_global_zero():
         log.info(f"{job.run.path} is finished already, and is left as it is.")
     return is_global_zero() and not job.is_dev_run
@@ -64,7 +66,7 @@ def run_job(job: Job, gpus: list[int] | None = None) -> bool:
 def _run(job: Job, gpus: list[int] | None) -> bool:
     settings = Settings.parse(job.config)
     placement = settings.trainer.place(gpus)
-    with explaining_memory(settings):
+    with explaining_device(settings):
         check(job, settings)
     with process_group(placement.device):
         if not is_global_zero():  # only rank 0 sees the folder, which may have its own settings
@@ -195,7 +197,7 @@ def _recording_status(job: Job) -> Iterator[None]:
 
 
 def _prepare(run: RunFolder, settings: Settings) -> Inputs:
-    with explaining_memory(settings):
+    with explaining_device(settings):
         inputs = prepare(settings, run.last)
     described = inputs.describe()
     described["teachers"] = getattr(settings.objective.build(), "teacher_digests", None)

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -48,7 +49,10 @@ def _attempt(config: DictConfig, run: RunFolder) -> Outcome:
         trained_in = job.run
         side_by_side = "joblib" in HydraConfig.get().launcher._target_
         sharing = side_by_side and not isinstance(settings.trainer.devices, list)
-        with own_gpus(run.path.parent, placement) if sharing else nullcontext() as gpus:
+        slots = settings.trainer.jobs_per_gpu
+        if slots > 1 and not side_by_side:
+            raise SquadxlError("trainer.jobs_per_gpu needs hydra/launcher=joblib. Add that.")
+        with own_gpus(run.path.parent, placement, slots) if sharing else nullcontext() as gpus:
             trained = run_job(job, gpus)
         if not is_global_zero():
             return Outcome.of()
@@ -100,16 +104,17 @@ def _moved(job: Job, run: RunFolder) -> Job:
 
 
 @contextmanager
-def own_gpus(sweep: Path, placement: Placement) -> Iterator[list[int] | None]:
-    """Wait for GPUs that no other job of this sweep is using."""
+def own_gpus(sweep: Path, placement: Placement, slots: int = 1) -> Iterator[list[int] | None]:
+    """Wait for GPUs that fewer than `slots` other jobs of this sweep are using. Idle ones first."""
     if placement.device_type != "cuda":
         yield None
         return
     size = len(placement.indices)
     while True:
-        for first in range(0, torch.cuda.device_count() - size + 1, size):
+        firsts = range(0, torch.cuda.device_count() - size + 1, size)
+        for slot, first in product(range(slots), firsts):
             gpus = list(range(first, first + size))
-            locks = [FileLock(sweep / f".gpu-{gpu}.lock", timeout=0) for gpu in gpus]
+            locks = [FileLock(sweep / f".gpu-{gpu}-{slot}.lock", timeout=0) for gpu in gpus]
             try:
                 for lock in locks:
                     lock.acquire()

@@ -66,6 +66,7 @@ class SweepCallback(Callback):
         if "optuna" in config.hydra.sweeper._target_:
             _set_up_optuna(config)
         if "joblib" in launcher:
+            _fill_gpus(config)
             self._stop_workers_with_us()
         log.info(
             f"Sweep folder: {self.sweep}\nTo resume or retry, add hydra.sweep.dir={self.sweep}"
@@ -132,6 +133,15 @@ def _refuse_foreign_files(sweep: Path) -> None:
                 refuse_existing([sweep / name])
             except SquadxlError as error:
                 raise SystemExit(f"error: {error}") from None
+
+
+def _fill_gpus(config: DictConfig) -> None:
+    """One worker for each place on a card. joblib then gives each its share of the cores."""
+    slots = OmegaConf.select(config, "trainer.jobs_per_gpu")
+    if isinstance(slots, int) and slots > 1 and config.hydra.launcher.n_jobs == -1:
+        import torch
+
+        config.hydra.launcher.n_jobs = slots * max(torch.cuda.device_count(), 1)
 
 
 def _set_up_optuna(config: DictConfig) -> None:

@@ -105,7 +105,9 @@ def _in_torch(visible: Tensor, layers: Projections, terms: Terms, relations: Ten
     table = torch.baddbmm(terms.fixed.unsqueeze(1), by_head, (terms.vectors * scale).mT)
     bias = _look_up(table.unflatten(1, (rows, columns)), relations)
     query, key, value = (each.transpose(1, 2) for each in (query, key, value))
-    if bias.requires_grad and not bias.is_cpu and not torch.compiler.is_compiling():
+    # If only the bias needs a gradient, the efficient kernel reads out of bounds (pytorch 148476).
+    trains = bias.requires_grad and any(each.requires_grad for each in (query, key, value))
+    if trains and not bias.is_cpu and not torch.compiler.is_compiling():
         # Not cuDNN's, which builds a graph for each new shape. The setting is process-wide,
         # so inference, which may run in threads, leaves it alone.
         with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):

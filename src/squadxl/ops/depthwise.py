@@ -35,6 +35,8 @@ def depthwise(
         terms = [padded[:, n : n + columns] * tap for n, tap in enumerate(taps)]
         return sum(terms[1:], terms[0])
     image = masked.unsqueeze(1).permute(0, 3, 1, 2)
+    # Through a flat view, its gradient gets the weight's own strides, which DDP's buckets have.
+    weight = weight.flatten().view_as(weight)
     mixed = F.conv2d(image, weight, padding=(0, left_pad), groups=len(weight))
     mixed = mixed.permute(0, 2, 3, 1).squeeze(1)
     return mixed if mixed.shape[1] == columns else mixed[:, :columns]

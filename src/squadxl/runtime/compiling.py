@@ -8,6 +8,8 @@ from torch import Tensor
 
 from squadxl.batch import Batch
 
+_MOST_GRAPHS = 64
+
 
 def compile_step(
     step: Callable[..., Any],
@@ -25,6 +27,11 @@ def compile_step(
     """
     cuda_graphs = cuda_graphs and backend == "inductor" and torch.device(device).type == "cuda"
     mode = "reduce-overhead" if cuda_graphs else None
+    if cuda_graphs:
+        from torch._inductor import config
+
+        # Torch takes more than 8 shapes for an accident. Not a patch: the backward pass looks too.
+        config.triton.cudagraph_dynamic_shape_warn_limit = _MOST_GRAPHS
     compiled = torch.compile(step, backend=backend, mode=mode, fullgraph=fullgraph)
 
     def run(*arguments: Any, **keywords: Any) -> Any:
@@ -33,7 +40,7 @@ def compile_step(
         if cuda_graphs:
             torch.compiler.cudagraph_mark_step_begin()
         # DDP would cut the graph in pieces, and past the default limit a sweep's jobs run eagerly.
-        with torch._dynamo.config.patch(optimize_ddp=False, cache_size_limit=64):
+        with torch._dynamo.config.patch(optimize_ddp=False, cache_size_limit=_MOST_GRAPHS):
             return compiled(*arguments, **keywords)
 
     return run

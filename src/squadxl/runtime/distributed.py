@@ -5,7 +5,10 @@ to tell the others whether there is anything to do.
 """
 
 import os
+import socket
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -19,9 +22,11 @@ from pytorch_lightning.plugins.environments import (
 )
 from pytorch_lightning.utilities import rank_zero_only
 
-from squadxl.errors import SquadxlError
+from squadxl.errors import SquadxlError, log
 
 _Value = TypeVar("_Value")
+_SHELL_JOBS = ("bash", "interactive")  # as in Lightning: srun --pty bash, and salloc
+_QUIET_SECONDS = 20  # of waiting for ranks, which import torch first
 
 
 def cluster_environment() -> ClusterEnvironment:
@@ -30,7 +35,13 @@ def cluster_environment() -> ClusterEnvironment:
         return TorchElasticEnvironment()
     # Set for the tasks of srun, and not for the batch script that calls it.
     if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        return _SrunStep()
+        if os.environ.get("SLURM_JOB_NAME") not in _SHELL_JOBS:
+            return _SrunStep()
+        if int(os.environ.get("SLURM_PROCID", 0)):  # a shell is only ever task 0
+            raise SquadxlError(
+                f"A SLURM job named {os.environ['SLURM_JOB_NAME']} counts as a shell, whose tasks "
+                "are no ranks. Name it, as in SLURM_JOB_NAME=train srun squadxl train."
+            )
     return LightningEnvironment()
 
 
@@ -84,9 +95,47 @@ def process_group(device: torch.device) -> Iterator[None]:
         torch.cuda.set_device(device)
     os.environ.update(MASTER_ADDR=environment.main_address, MASTER_PORT=str(environment.main_port))
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(backend, rank=global_rank(), world_size=world_size())
+    if world_size() > local_world_size():
+        _require_reachable(environment.main_address)
+    _join_ranks(backend, f"{environment.main_address}:{environment.main_port}")
     yield
     dist.destroy_process_group()
+
+
+def _require_reachable(main_address: str) -> None:
+    """Gloo listens on the host name's address, which Debian and Ubuntu set to 127.0.1.1."""
+    if "GLOO_SOCKET_IFNAME" in os.environ or main_address.startswith(("127.", "localhost", "::1")):
+        return
+    try:
+        address = socket.gethostbyname(socket.gethostname())
+    except OSError:
+        address = "127.0.0.1"  # as gloo does
+    if address.startswith("127."):
+        names = ", ".join(name for _, name in socket.if_nameindex() if name != "lo")
+        raise SquadxlError(
+            f"This node's name stands for {address}, where other nodes cannot reach it. "
+            f"Set GLOO_SOCKET_IFNAME on each node to its network interface; this one has {names}."
+        )
+
+
+def _join_ranks(backend: str, address: str) -> None:
+    """In a thread, since Python handles no signal while torch waits."""
+    joined: Future[None] = Future()
+
+    def join() -> None:
+        try:
+            dist.init_process_group(backend, rank=global_rank(), world_size=world_size())
+            joined.set_result(None)
+        except BaseException as error:
+            joined.set_exception(error)
+
+    threading.Thread(target=join, daemon=True).start()
+    if not wait([joined], _QUIET_SECONDS).done:
+        log.info(
+            f"Rank {global_rank()} is waiting for all {world_size()} ranks to meet at {address}. "
+            "In a shell that srun started, unset SLURM_STEP_NUM_TASKS to train alone. Ctrl-C stops."
+        )
+    joined.result()
 
 
 def all_reduce(values: list[float]) -> list[float]:

@@ -4,7 +4,10 @@ import ctypes
 import mmap
 import os
 import platform
-from collections.abc import Iterator
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -53,8 +56,40 @@ def fastest_precision(device_type: str) -> str:
 
 
 def has_nvidia_gpu() -> bool:
-    """Whatever torch's build: the driver lists its GPUs here."""
-    return any(Path("/proc/driver/nvidia/gpus").glob("*")) or Path("/dev/nvidiactl").exists()
+    """Whatever torch's build. Linux's driver lists its GPUs; Windows and WSL have only its tool."""
+    if any(Path("/proc/driver/nvidia/gpus").glob("*")) or Path("/dev/nvidiactl").exists():
+        return True
+    if not (tool := shutil.which("nvidia-smi")):
+        return False
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True, timeout=10).stdout
+    return False
+
+
+def unsupported_gpu(indices: Iterable[int]) -> str | None:
+    """What is wrong and what to do, if torch has no kernels for one of these cards.
+
+    `torch.cuda.is_available()` is true for such a card, and its first kernel crashes.
+    """
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    for index in indices if built else ():  # ROCm's builds have other names
+        card = torch.cuda.get_device_capability(index)
+        # Machine code runs on later cards of its own major version, and PTX on all later ones.
+        if not any(
+            (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+            for kind, major, minor in built
+        ):
+            return (
+                f"torch {torch.__version__} has no kernels for GPU {index}, the "
+                f"{torch.cuda.get_device_name(index)} (sm_{card[0]}{card[1]}). Install a build "
+                "that has: torch==2.6.0 for cards from before 2018, or the latest for new ones."
+            )
+    return None
+
+
+def allow_deterministic_cublas() -> None:
+    """Call it before the process's first CUDA matmul: up to torch 2.9, only that one looks."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 
 @contextmanager

@@ -1,15 +1,23 @@
 """Which devices a run uses on this machine, and in what precision."""
 
+import os
 from dataclasses import dataclass
 
 import torch
 
 from squadxl.errors import SquadxlError, log
 from squadxl.runtime.distributed import cluster_environment, local_world_size, world_size
-from squadxl.runtime.hardware import fastest_precision, has_fast_bf16, has_nvidia_gpu
+from squadxl.runtime.hardware import (
+    allow_deterministic_cublas,
+    fastest_precision,
+    has_fast_bf16,
+    has_nvidia_gpu,
+    unsupported_gpu,
+)
 
 # Below this a GPU finishes each operation before the host has sent the next.
 _BUSY_EXAMPLES = 32
+_MOST_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class Placement:
     device_type: str
     indices: list[int]  # one for each process on this machine
     precision: str
+    gpu_fault: str | None = None  # why it is on the CPU of a machine where torch sees a GPU
 
     @property
     def device(self) -> torch.device:
@@ -31,11 +40,28 @@ class Placement:
         """The number of ranks over all nodes, whether they have been started yet or not."""
         return max(world_size(), len(self.indices))
 
+    def workers(self, asked: int | str) -> int:
+        """For `data.workers`. Only a GPU leaves cores free for them."""
+        if not hasattr(os, "fork") and asked not in (0, "auto"):
+            raise SquadxlError("data.workers needs fork, which this system lacks. Leave it out.")
+        if isinstance(asked, int):
+            return asked
+        if self.device_type == "cpu" or not hasattr(os, "sched_getaffinity"):
+            return 0
+        # torchrun gives each rank one thread whatever the cores; joblib gives a job its share.
+        here = local_world_size()
+        cores = len(os.sched_getaffinity(0)) // here if here > 1 else torch.get_num_threads()
+        return min(max(cores - 1, 0), _MOST_WORKERS)
+
 
 def place(
-    accelerator: str, devices: int | str | list[int], nodes: int, precision: str
+    accelerator: str,
+    devices: int | str | list[int],
+    nodes: int,
+    precision: str,
+    given: list[int] | None = None,
 ) -> Placement:
-    """The arguments are those of the `trainer` config."""
+    """From the `trainer` config. `given` are devices that a sweep or a launcher has chosen."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     on_gpu = accelerator in ("cuda", "gpu") or (accelerator == "auto" and gpus > 0)
     device_type = "cuda" if on_gpu else "cpu"
@@ -68,11 +94,20 @@ def place(
             f"trainer.num_nodes={nodes}, but {started // here} was "
             "started. Start several nodes with torchrun or srun."
         )
+    indices = indices if given is None else given
+    if on_gpu and (fault := unsupported_gpu(indices)):
+        if accelerator != "auto" or len(indices) > 1:
+            raise SquadxlError(fault)
+        return Placement("cpu", [0], _precision(precision, "cpu"), fault)
+    if on_gpu:
+        allow_deterministic_cublas()
     return Placement(device_type, indices, _precision(precision, device_type))
 
 
 def warn_of_idle_gpus(placement: Placement, accelerator: str, batch_size: int) -> None:
-    if placement.device_type == "cpu":
+    if placement.gpu_fault:
+        log.warning(f"{placement.gpu_fault} This run is on the CPU; trainer=cpu silences this.")
+    elif placement.device_type == "cpu":
         if accelerator == "auto" and has_nvidia_gpu():
             log.warning(
                 "this machine has an NVIDIA GPU that torch cannot use, so the run is on "

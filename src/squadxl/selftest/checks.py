@@ -1,11 +1,14 @@
 """The self-test's checks. Each returns what it found, and raises if that is wrong."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -21,12 +24,20 @@ from squadxl.objectives import SpanLoss
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.runs.folder import RunFolder
 from squadxl.runtime.hardware import computing_in, fastest_precision, without_tf32
-from squadxl.selftest.probes import ForbidWaiting, Interrupt, Losses, Stopwatch, measure
+from squadxl.selftest.probes import (
+    ForbidWaiting,
+    Interrupt,
+    Losses,
+    SharedStopwatch,
+    Stopwatch,
+    measure,
+)
 from squadxl.training.datamodule import TrainDataset
 from squadxl.training.inputs import prepare
 from squadxl.training.settings import Settings
 
 SQUAD_QUESTIONS = 130_319
+SPEEDRUN = ["experiment=speedrun", "data.language=en"]
 _NO_DROPOUT = ("dropout=none", "model.dropout=0")
 
 
@@ -164,6 +175,29 @@ def speed(bench: Bench, model: list[str], batch_size: int, compiled: bool) -> st
         [*bench.on(bench.real_sized), *overrides], Stopwatch, seconds=3, warmup_updates=warmup
     )
     return f"{rate:,.0f} examples/s; a SQuAD epoch in {SQUAD_QUESTIONS / rate:,.1f} s"
+
+
+def best_jobs_per_gpu(bench: Bench) -> str:
+    if bench.device != "cuda":
+        raise Skipped("needs a GPU")
+    cores = torch.get_num_threads()
+    rates = {jobs: shared_speed(bench, jobs, cores) for jobs in (1, 2, 4, 8) if jobs <= cores}
+    # More jobs take more memory, so they must gain a tenth.
+    best = min(jobs for jobs, rate in rates.items() if 1.1 * rate >= max(rates.values()))
+    found = ", ".join(f"{jobs}: {rate:,.0f}" for jobs, rate in rates.items())
+    return f"trainer.jobs_per_gpu={best} is best. Speedrun examples/s in all, by jobs: {found}"
+
+
+def shared_speed(bench: Bench, jobs: int, cores: int) -> float:
+    """The speedrun's examples a second, summed over jobs that run at once on one device."""
+    meeting = bench.folder / f"warm-{jobs}"
+    meeting.mkdir()
+    warmup = 20 if bench.device == "cuda" else 2
+    timed = partial(measure, [*bench.on(bench.real_sized), *SPEEDRUN], SharedStopwatch, jobs=jobs)
+    timed = partial(timed, folder=f"'{meeting}'", seconds=3, warmup_updates=warmup)
+    spawn, threads = multiprocessing.get_context("spawn"), (max(cores // jobs, 1),)
+    with ProcessPoolExecutor(jobs, spawn, torch.set_num_threads, threads) as pool:
+        return sum(each.result() for each in [pool.submit(timed) for _ in range(jobs)])
 
 
 def _weights(run: Path) -> Tensor:

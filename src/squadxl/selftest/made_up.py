@@ -12,8 +12,8 @@ from squadxl.data.text.tokens import Tokens
 from squadxl.data.vectors.table import WordVectors
 from squadxl.runs.bundle import Bundle
 
-_WORDS = ["", *(f"w{number:05}" for number in range(1, 20_000))]
-_STRIDE = len(_WORDS[1]) + 1
+_WORDS = ["", ".", *(f"w{number:05}" for number in range(2, 20_000))]  # a 14th of all are stops
+_STRIDE = len(_WORDS[-1]) + 1
 _QUESTIONS_A_PARAGRAPH = 6
 _QUOTED = 3  # a question quotes this many words, and its answer is the next
 
@@ -39,7 +39,7 @@ def _split(name: str, paragraphs: int, mean_tokens: int) -> Split:
         text = _spelled(context)
         for nth in range(_QUESTIONS_A_PARAGRAPH):
             at = int(rng.integers(_QUOTED, len(context)))
-            answerable = nth % 3 > 0
+            answerable = bool(nth % 3 and _WORDS[context[at]] != ".")
             quoted = context[at - _QUOTED : at] if answerable else draw(_QUOTED)
             questions.append(np.concatenate([draw(rng.poisson(8)), quoted]))
             answers = (Gold(_WORDS[context[at]], at * _STRIDE),) * answerable
@@ -52,10 +52,11 @@ def _split(name: str, paragraphs: int, mean_tokens: int) -> Split:
 
 
 def _spelled(words: np.ndarray) -> str:
-    return " ".join(_WORDS[word] for word in words)
+    return " ".join(_WORDS[word].ljust(_STRIDE - 1) for word in words)
 
 
 def _tokens(texts: list[np.ndarray]) -> Tokens:
     starts = np.concatenate([np.arange(len(text), dtype=np.int32) for text in texts]) * _STRIDE
-    offsets = np.stack([starts, starts + _STRIDE - 1], 1)
-    return Tokens(np.concatenate(texts), offsets, np.cumsum([0, *map(len, texts)]))
+    words = np.concatenate(texts)
+    offsets = np.stack([starts, starts + np.array([*map(len, _WORDS)], np.int32)[words]], 1)
+    return Tokens(words, offsets, np.cumsum([0, *map(len, texts)]))

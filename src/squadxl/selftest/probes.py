@@ -1,9 +1,11 @@
 """Callbacks that measure or disturb the real training loop, for the self-test and benchmarks."""
 
+import os
 import signal
 import tempfile
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -38,12 +40,14 @@ class Probe(Callback):
 class Stopwatch(Probe):
     """Examples a second at the data's mean length, after a warm-up.
 
-    A batch holds one length, so a few batches can be far from the mean: it counts tokens.
+    A batch holds one length, so a few batches can be far from the mean: it counts tokens. But
+    augmentation changes the lengths, so there it counts examples.
     """
 
     def __init__(self, seconds: float, warmup_updates: int, warmup_seconds: float = 0.0) -> None:
         self.seconds, self.warmup = seconds, (warmup_updates, warmup_seconds)
         self._tokens: int | None = None
+        self._examples = 0
 
     def on_train_start(self, *_: Any) -> None:
         self._began = time.perf_counter()
@@ -53,17 +57,35 @@ class Stopwatch(Probe):
     ) -> None:
         elapsed = time.perf_counter() - self._began
         if self._tokens is None:
-            if trainer.global_step >= self.warmup[0] and elapsed >= self.warmup[1]:
+            if self.is_warm(trainer.global_step, elapsed):
                 self._tokens, self._began = 0, _clock(module.device)
             return
         self._tokens += int(batch.batch.context.lengths.sum())
+        self._examples += len(batch.weights)
         if elapsed >= self.seconds:
             dataset, window = module.data.dataset, module.settings.data.max_context_tokens
             mean = dataset.corpus.context_lengths[dataset.examples].clip(max=window).mean()
-            self.report(self._tokens / mean / (_clock(module.device) - self._began), module)
+            examples = self._examples if dataset.augmenter else self._tokens / mean
+            self.report(examples / (_clock(module.device) - self._began), module)
+
+    def is_warm(self, updates: int, seconds: float) -> bool:
+        return updates >= self.warmup[0] and seconds >= self.warmup[1]
 
     def report(self, rate: float, module: Any) -> None:
         self.finish(rate)
+
+
+class SharedStopwatch(Stopwatch):
+    """Starts when all of several jobs are warm. Each says so with a file in `folder`."""
+
+    def __init__(self, folder: str, jobs: int, seconds: float, warmup_updates: int) -> None:
+        super().__init__(seconds, warmup_updates)
+        self.folder, self.jobs = Path(folder), jobs
+
+    def is_warm(self, updates: int, seconds: float) -> bool:
+        if super().is_warm(updates, seconds):
+            (self.folder / str(os.getpid())).touch()
+        return len(list(self.folder.iterdir())) >= self.jobs
 
 
 class Losses(Probe):

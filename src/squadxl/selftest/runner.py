@@ -16,6 +16,7 @@ import torch
 
 from squadxl.errors import first_line, log
 from squadxl.files.guard import guarded
+from squadxl.runtime.hardware import allow_deterministic_cublas
 from squadxl.selftest.checks import Skipped
 
 Status = Literal["ok", "FAILED", "skipped"]
@@ -77,6 +78,7 @@ class Worker:
 
 def _begin() -> int:
     os.setpgrp()
+    allow_deterministic_cublas()
     return os.getpid()
 
 

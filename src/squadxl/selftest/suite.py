@@ -1,5 +1,6 @@
 """Which checks the self-test has, the order in which they run, and its table."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -14,7 +15,7 @@ from tabulate import tabulate
 from squadxl.errors import SquadxlError, log
 from squadxl.runs.provenance import describe_machine
 from squadxl.runs.recipe import CONFIG_DIR
-from squadxl.runtime.hardware import fastest_precision
+from squadxl.runtime.hardware import fastest_precision, unsupported_gpu
 from squadxl.selftest import checks
 from squadxl.selftest.made_up import write_bundle
 from squadxl.selftest.runner import Check, Result, Worker
@@ -33,6 +34,10 @@ _MOST_WORKERS = 6
 
 def run_suite(options: Namespace) -> None:
     deadline, has_gpu = time.monotonic() + 60 * options.minutes, torch.cuda.is_available()
+    if not hasattr(os, "killpg"):
+        raise SquadxlError("The self-test needs process groups, which Windows lacks. Use WSL.")
+    if has_gpu and options.device != "cpu" and (fault := unsupported_gpu([0])):
+        raise SquadxlError(fault)
     if options.device == "cuda" and not has_gpu:
         raise SquadxlError("torch finds no CUDA device. Install a CUDA build of torch.")
     if options.bundle and not options.bundle.is_file():
@@ -71,6 +76,14 @@ def _correctness(bench: checks.Bench) -> list[Check]:
             Check(f"{m} never waits for the GPU", partial(checks.never_waits, bench, m))
             for m in ("txl_small", "bidaf_small", "qanet_xl_small")
         ),
+    ]
+
+
+def _recipe_timings(bench: checks.Bench) -> list[Check]:
+    speedrun = partial(checks.speed, bench, checks.SPEEDRUN, 32, False)
+    return [
+        Check("speed of the speedrun, with its augmentation", speedrun),
+        Check("speed of jobs that share a card", partial(checks.best_jobs_per_gpu, bench)),
     ]
 
 
@@ -119,6 +132,9 @@ def _run_all(
                 ]
                 results += map(timers[name].run, chosen(speeds))
                 timers[name].close()
+            last = workers[0]
+            last.threads = cores
+            results += map(last.run, chosen(_recipe_timings(bench)))
             return results
         finally:
             for worker in (*workers, *timers.values()):

@@ -11,19 +11,30 @@ from squadxl.augment.pipeline import Pipeline, Stage
 from squadxl.augment.source import Source
 from squadxl.data.corpus import NO_LABEL, Corpus, label_slots
 from squadxl.data.examples import Example, Gold
+from squadxl.data.text.cached import CachedTokenizer
 from squadxl.data.text.lexicon import Lexicon, LexiconExtender
-from squadxl.data.text.tokens import CachedTokenizer, Tokens
+from squadxl.data.text.tokens import Tokens
 from squadxl.data.text.vocabulary import token_counts
 from squadxl.errors import SquadxlError, first_few, quote
 from squadxl.training.inputs import Inputs
 
 
 class Augmented(NamedTuple):
-    """A batch as a corpus of its own. Its words are the training corpus's, and then any new."""
+    """A batch's own tokens and labels. Its words are the training corpus's, and then any new."""
 
-    corpus: Corpus
+    contexts: Tokens
+    questions: Tokens
+    labels: np.ndarray
     synthetic: np.ndarray  # of each example
-    new_words: Lexicon | None
+    new_words: list[str]
+    new_lexicon: Lexicon | None
+
+    def as_corpus(self, training: Corpus) -> Corpus:
+        words = training.words + self.new_words if self.new_words else training.words
+        paragraph = np.arange(len(self.labels))
+        return Corpus(
+            words, training.lexicon, self.contexts, self.questions, paragraph, self.labels
+        )
 
 
 class Augmenter:
@@ -74,12 +85,8 @@ class Augmenter:
                 "data.max_context_tokens. Return None for such an example."
             )
         new = self._renumber_new_words(contexts, questions)
-        words = self.corpus.words + new if new else self.corpus.words
-        paragraph = np.arange(len(examples))
-        corpus = Corpus(words, self.corpus.lexicon, contexts, questions, paragraph, labels)
-        return Augmented(
-            corpus, np.array([*map(bool, acted)]), self._describe(new) if new else None
-        )
+        synthetic, lexicon = np.array([*map(bool, acted)]), self._describe(new) if new else None
+        return Augmented(contexts, questions, labels, synthetic, new, lexicon)
 
     def _renumber_new_words(self, *texts: Tokens) -> list[str]:
         """In place, by spelling: the tokenizer's own numbers depend on what it has met so far."""

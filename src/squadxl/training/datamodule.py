@@ -2,9 +2,10 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +16,13 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from squadxl.batch import NULL_SLOT, Batch, send
 from squadxl.data.batching.collator import Collator
 from squadxl.data.batching.order import batch_sizes, count_batches, epoch_batches, length_keys
+from squadxl.data.batching.strings import Spellings
 from squadxl.data.corpus import Corpus
 from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.objectives import SYNTHETIC, Labels
 from squadxl.runtime.distributed import global_rank, world_size
-from squadxl.training.augmenter import Augmenter
+from squadxl.runtime.prefetch import Prefetcher
+from squadxl.training.augmenter import Augmented, Augmenter
 from squadxl.training.inputs import Inputs
 from squadxl.training.settings import Settings
 
@@ -37,6 +40,15 @@ class TrainBatch:
     seed: int
     is_filler: bool  # a rank that has no example reads one, at weight 0
     update_examples: int  # over all ranks and accumulated batches
+
+
+class _Choice(NamedTuple):
+    """The training examples of one rank's batch."""
+
+    examples: np.ndarray
+    epoch: int
+    is_filler: bool
+    update_examples: int
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,7 @@ class TrainDataset(Dataset[TrainBatch]):
         self.updates_per_epoch = min(_count(limited, whole), whole)
         steps = max(int(trainer.fast_dev_run) or trainer.max_steps or 0, 0)
         self.updates = steps or trainer.max_epochs * self.updates_per_epoch
+        self._augmented: Callable[[int], Augmented | None] = self._augment
         self._orders: dict[int, list[np.ndarray]] = {}
         if trainer.compile:
             known = min(len(self), _EPOCHS_TO_FIT_SHAPES * self.batches_per_epoch)
@@ -106,7 +119,7 @@ class TrainDataset(Dataset[TrainBatch]):
         start, end, examples, offsets = torch.from_numpy(
             np.stack([*slots.T, origins, read.offsets])
         )
-        words = list(map(read.collator.corpus.words.__getitem__, host.indices.words.tolist()))
+        words = Spellings(read.collator.corpus.words, host.indices.words)
         return TrainBatch(
             weights=torch.from_numpy(weights).float(),
             labels=Labels(start, end, examples, offsets, words),
@@ -126,22 +139,42 @@ class TrainDataset(Dataset[TrainBatch]):
             batch=self.collator.to_device(host, device),
         )
 
-    def _read(self, index: int) -> _Reading:
+    @contextmanager
+    def prefetching(self, workers: int) -> Iterator[None]:
+        """Meanwhile, this many processes augment the batches that come next."""
+        workers = workers if self.augmenter else 0
+        self._augmented = ahead = Prefetcher(self._augment, len(self), workers)
+        try:
+            yield
+        finally:
+            self._augmented = self._augment
+            ahead.close()
+
+    def _choose(self, index: int) -> _Choice:
         update, part = divmod(index, self.per_update)
         epoch, position = divmod(update, self.updates_per_epoch)
         epoch = 0 if self.settings.trainer.overfit_batches else epoch
         whole = self.examples[self._order(epoch)[position]]
         mine = whole[part * self.ranks + self.rank :: self.per_update * self.ranks]
-        examples = rows = mine if len(mine) else whole[:1]
-        collator, synthetic = self.collator, np.zeros(len(examples), bool)
-        if self.augmenter and (made := self.augmenter(examples, epoch, update / self.updates)):
-            collator, synthetic = collator.with_corpus(made.corpus, made.new_words), made.synthetic
-            rows = np.arange(len(examples))
+        return _Choice(mine if len(mine) else whole[:1], epoch, not len(mine), len(whole))
+
+    def _augment(self, index: int) -> Augmented | None:
+        if self.augmenter is None:
+            return None
+        examples, epoch, *_ = self._choose(index)
+        return self.augmenter(examples, epoch, index // self.per_update / self.updates)
+
+    def _read(self, index: int) -> _Reading:
+        examples, epoch, is_filler, update_examples = self._choose(index)
+        collator, rows, synthetic = self.collator, examples, np.zeros(len(examples), bool)
+        if made := self._augmented(index):
+            collator = collator.with_corpus(made.as_corpus(self.corpus), made.new_lexicon)
+            rows, synthetic = np.arange(len(examples)), made.synthetic
         window = self.settings.data.max_context_tokens
         negatives = self.settings.data.negatives
         offsets = _window_starts(collator.corpus, rows, examples, epoch, window, negatives)
         return _Reading(
-            collator, rows, offsets, window, examples, synthetic, not len(mine), len(whole)
+            collator, rows, offsets, window, examples, synthetic, is_filler, update_examples
         )
 
     def _order(self, epoch: int) -> list[np.ndarray]:
@@ -224,7 +257,7 @@ class SquadDataModule(LightningDataModule):
         return self._predictors[split]
 
     def train_dataloader(self) -> DataLoader[TrainBatch]:
-        # No workers: they cost more than collating does, and die at a signal before any save.
+        # No workers of its own: `prefetching` has some that a signal may kill.
         assert self.trainer is not None
         return DataLoader(self.dataset, None, sampler=_RestOfEpoch(self.dataset, self.trainer))
 
@@ -240,17 +273,21 @@ class SquadDataModule(LightningDataModule):
 
     def on_before_batch_transfer(self, batch: Any, index: int) -> Any:
         if isinstance(batch, TrainBatch):
-            seed_all(batch.seed)  # so a resumed run draws what the unbroken one would
+            seed_all(batch.seed, self.reader.device)  # so that resuming changes no draw
         return batch
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Any:
         return self.dataset.to_device(batch, device) if isinstance(batch, TrainBatch) else batch
 
 
-def seed_all(seed: int) -> None:
+def seed_all(seed: int, device: torch.device) -> None:
+    """Not by torch.manual_seed, which takes 0.7 ms to note a stack for each unused back end."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
-    torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.init()
+        torch.cuda.default_generators[device.index].manual_seed(seed)
 
 
 def _count(asked: float, whole: int) -> int:

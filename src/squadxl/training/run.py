@@ -14,6 +14,7 @@ from squadxl.runtime.hardware import keep_freed_memory, set_onednn_cache_size, w
 from squadxl.runtime.placement import Placement
 from squadxl.training.callbacks.checkpoint import BestAndLast
 from squadxl.training.callbacks.ema import EMA
+from squadxl.training.callbacks.forecast import Forecast
 from squadxl.training.callbacks.preemption import Preemption
 from squadxl.training.callbacks.run_record import RunRecord
 from squadxl.training.callbacks.samples import Samples
@@ -27,8 +28,8 @@ from squadxl.training.trainer import build_callbacks, build_trainer, quiet_light
 
 def train(settings: Settings, inputs: Inputs, run: RunFolder, placement: Placement) -> None:
     """Every rank calls this. It resumes if the folder has a checkpoint."""
-    with _process_set_up(placement), explaining_memory(settings), quiet_lightning():
-        seed_all(settings.seed)
+    with _process_set_up(placement), explaining_device(settings), quiet_lightning():
+        seed_all(settings.seed, placement.device)
         model = inputs.metadata.architecture.build(inputs.vectors.width)
         if not run.last.exists():
             load_first_weights(model, settings, inputs.start)
@@ -44,6 +45,7 @@ def train(settings: Settings, inputs: Inputs, run: RunFolder, placement: Placeme
             EMA(settings.optim.average_decay),
             record,
             Samples(),
+            Forecast(),
             *build_callbacks(settings.callbacks, run),
             checkpoints,
             Preemption(checkpoints),
@@ -52,7 +54,8 @@ def train(settings: Settings, inputs: Inputs, run: RunFolder, placement: Placeme
         trainer = build_trainer(settings.trainer, data, run, placement, callbacks, loggers)
 
         with closing_loggers(loggers):
-            trainer.fit(module, data, ckpt_path=checkpoints.resume_path())
+            with data.dataset.prefetching(placement.workers(settings.data.workers)):
+                trainer.fit(module, data, ckpt_path=checkpoints.resume_path())
             if module.progress.validation_is_missing:  # as when a callback stops it mid-epoch
                 trainer.validate(module, data, verbose=False)
 
@@ -72,11 +75,16 @@ def _process_set_up(placement: Placement) -> Iterator[None]:
 
 
 @contextmanager
-def explaining_memory(settings: Settings) -> Iterator[None]:
-    """Turn running out of memory into advice."""
+def explaining_device(settings: Settings) -> Iterator[None]:
+    """Turn running out of memory, or a cuBLAS that was set up too early, into advice."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
+        if "CUBLAS_WORKSPACE_CONFIG" in str(error):
+            raise SquadxlError(
+                "trainer.deterministic=true came after this program's first CUDA matmul. "
+                "Start the program with CUBLAS_WORKSPACE_CONFIG=:4096:8 in its environment."
+            ) from error
         on_cpu = isinstance(error, MemoryError) or "can't allocate memory" in str(error)
         if not (on_cpu or isinstance(error, torch.OutOfMemoryError)):
             raise

@@ -4,7 +4,6 @@ Defaults live in conf/. A default here is for a key that a user's own file may l
 """
 
 import inspect
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -135,6 +134,7 @@ class TrainerSettings(Section):
         Size | Literal["auto", -1] | Annotated[list[Count], Field(min_length=1)],
         expects("a count of devices, a list of GPU numbers, or auto"),
     ]
+    jobs_per_gpu: Size = 1
     num_nodes: Size
     strategy: Annotated[
         Literal["auto", "ddp", "ddp_find_unused_parameters_true"],
@@ -179,8 +179,14 @@ class TrainerSettings(Section):
 
     def place(self, indices: list[int] | None = None) -> Placement:
         """`indices` are the devices that a sweep or a launcher has given this job."""
-        placement = place(self.accelerator, self.devices, self.num_nodes, self.precision)
-        return placement if indices is None else replace(placement, indices=indices)
+        placement = place(self.accelerator, self.devices, self.num_nodes, self.precision, indices)
+        alone_on_a_gpu = placement.device_type == "cuda" and self.devices == placement.ranks == 1
+        if self.jobs_per_gpu > 1 and not alone_on_a_gpu:
+            raise SquadxlError(
+                f"trainer.jobs_per_gpu={self.jobs_per_gpu} is for jobs with one GPU each, as under "
+                "trainer=gpu. On a CPU, give hydra/launcher=joblib in its place."
+            )
+        return placement
 
 
 class Settings(Section):

@@ -34,3 +34,19 @@ class Strings(Sequence[Spelled]):
         ends = (sizes + spaces).cumsum()
         text = "".join(" " * space + word for space, word in zip(spaces, spellings, strict=True))
         return Spelled(text, np.stack([ends - sizes, ends], 1))
+
+
+@dataclass(frozen=True)
+class Spellings(Sequence[str]):
+    """The words at some rows of a corpus's list, looked up when they are asked for."""
+
+    words: list[str]
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [self.words[row] for row in self.rows[place]]
+        return self.words[self.rows[place]]

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from array import array
-from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
@@ -88,53 +87,6 @@ class Tokenizer:
             self.words[word] = len(self.words)
             self.spellings.append(word)
         return self.words[word]
-
-
-class CachedTokenizer(Tokenizer):
-    """Reuses a corpus's words and tokens, so that text made of them needs no spaCy."""
-
-    def __init__(self, words: list[str], language: str) -> None:
-        super().__init__(language)
-        self.words, self.spellings = {word: n for n, word in enumerate(words)}, [*words]
-        self._cached_words = len(words)
-        self._texts: dict[str, tuple[Tokens, int, list[str]]] = {}
-
-    def add_to_cache(self, texts: dict[int, str], tokens: Tokens, words: list[str]) -> None:
-        """`texts` are keyed by their place in `tokens`. Call it before tokenising anything."""
-        for index, text in texts.items():
-            self._texts[text] = tokens, index, words
-            clean, origins = clean_text(text)
-            if self._chunks.keys() >= set(self._pattern.findall(clean)):
-                continue
-            numbers = tokens.words_of(index).tolist()
-            offsets = tokens.offsets_of(index)
-            if clean != text:
-                offsets = np.searchsorted(origins, offsets)
-            starts, ends = offsets.T.tolist()
-            for match in self._pattern.finditer(clean):
-                if match.group() not in self._chunks:
-                    at = match.start()
-                    inside = range(bisect_left(starts, at), bisect_left(starts, match.end()))
-                    self._chunks[match.group()] = [
-                        (self._number(words[numbers[n]]), starts[n] - at, ends[n] - at)
-                        for n in inside
-                    ]
-        self._cached_words = len(self.words)
-
-    def words_and_offsets(self, text: str) -> tuple[list[str], np.ndarray]:
-        tokens, index, words = self._texts.get(text) or (self([text]), 0, self.spellings)
-        return [words[n] for n in tokens.words_of(index).tolist()], tokens.offsets_of(index).copy()
-
-    def _is_cached(self, word: str) -> bool:
-        return self.words.get(word, self._cached_words) < self._cached_words
-
-    def _split(self, chunk: str) -> list[tuple[int, int, int]]:
-        """A chunk that is one word, with or without a question mark, needs no rules."""
-        word = chunk if self._is_cached(chunk) else chunk.removesuffix("?")
-        if self._is_cached(word) or len(word) <= 1 or (word.isascii() and word.isalpha()):
-            parts = [(word, 0, len(word)), ("?", len(word), len(chunk))]
-            return [(self._number(text), start, end) for text, start, end in parts if end > start]
-        return super()._split(chunk)
 
 
 @cache
