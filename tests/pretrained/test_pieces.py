@@ -124,6 +124,15 @@ def test_a_tokens_logit_is_its_best_pieces_odds_in_plain_transformers(kind, enco
     assert not found[:, 0].any()
 
 
+def test_the_kernel_gives_torchs_logits_and_gradients(encoders, monkeypatch):
+    model, batch, found = model_of(encoders / "bert"), batch_of(("Who?", words(40))), []
+    for kernels in "01":
+        monkeypatch.setenv("SQUADXL_KERNELS", kernels)
+        logits = torch.cat(model(batch))
+        found.append((logits, torch.autograd.grad(logits.square().sum(), [*model.parameters()])))
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
+
+
 def test_a_piece_on_two_tokens_starts_at_the_first_and_ends_at_the_last(encoders):
     start, end = model_of(encoders / "roberta")(batch_of(("Who?", "(Ada), too")))
     assert start[0, 3] > start[0, 4] + 4 and end[0, 4] > end[0, 3] + 4

@@ -16,11 +16,12 @@ from squadxl.data.batching.pieces import PADDING, QUESTION, SPECIAL, PieceTokeni
 from squadxl.errors import SquadxlError
 from squadxl.layers import PieceEmbedding
 from squadxl.models.hugging_face import EncoderFiles, build_network
+from squadxl.ops.linear import KernelLinear
 from squadxl.ranges import Rate, Size, checked
 
 _NEVER = -30.0  # a logit that no choice falls on, and that keeps the loss finite
 _INSIDE_A_PIECE = math.log(100)  # the price of an answer's edge that cuts a piece
-_CHUNK_PIECES = {"cpu": 4096, "cuda": 65536}
+_CHUNK_PIECES = {"cpu": 1024, "cuda": 65536}
 
 
 class Pretrained(nn.Module):
@@ -58,6 +59,9 @@ class Pretrained(nn.Module):
             )
         self.embed, self.window, self.abstains = embedding, window, abstains
         self.network: Any = build_network(encoder, dropout)
+        for layer in self.network.modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = KernelLinear
         self.tokenizer, self.token_types = PieceTokenizer(encoder.tokenizer), encoder.token_types
         if checkpointing:
             if not self.network.supports_gradient_checkpointing:
@@ -96,6 +100,9 @@ class Pretrained(nn.Module):
 
     def _read(self, rows: Rows, device: torch.device) -> Tensor:
         """[2, rows, columns]: the logits of the start and of the end."""
+        columns, used = rows.ids.shape[1], int((rows.kinds != PADDING).sum(1).max())
+        if not torch.is_grad_enabled():  # training keeps to few shapes, which bf16 compiles for
+            rows = Rows(*(each[:, :used] for each in rows))
         renumbered = np.unique(rows.ids, return_inverse=True)[1].reshape(rows.ids.shape)
         ids, token_types, kinds, word_ids = send(
             torch.from_numpy(np.stack([*rows, renumbered])), device
@@ -106,4 +113,5 @@ class Pretrained(nn.Module):
             attention_mask=(kinds != PADDING).long(),
             **{"token_type_ids": token_types} if self.token_types else {},
         )
-        return torch.stack([output.start_logits, output.end_logits]).float()
+        logits = torch.stack([output.start_logits, output.end_logits]).float()
+        return nn.functional.pad(logits, (0, columns - logits.shape[2]))

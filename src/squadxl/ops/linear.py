@@ -40,6 +40,15 @@ def linear(
     return layer(states).relu() if relu else layer(states)
 
 
+class KernelLinear(nn.Linear):
+    """For the layers of a network that is not ours. In fp32, torch's own is slow on AMD's CPUs."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim == 3 and library.can_run(input) and not torch.is_autocast_enabled("cpu"):
+            return project(input, None, self.weight, self.bias)
+        return super().forward(input)
+
+
 def project(
     states: Float[Tensor, "rows columns inputs"],
     lengths: Int[Tensor, " rows"] | None,
