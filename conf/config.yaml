@@ -55,18 +55,18 @@ optim:
 
 # +trainer.KEY=VALUE passes any other argument to Lightning's Trainer.
 trainer:
-  accelerator: auto
+  accelerator: auto  # cpu or gpu; auto takes a GPU where there is one
   devices: 1  # a count, a list of GPU numbers, or auto
   jobs_per_gpu: 1  # jobs of a sweep that share each card
-  num_nodes: 1
-  strategy: auto
+  num_nodes: 1  # as torchrun or srun has started them
+  strategy: auto  # ddp_find_unused_parameters_true is for a model with unused weights
   precision: auto  # bf16-mixed where the hardware has it; 32-true is fp32
   max_epochs: 3  # the length of the run
   max_steps: null  # the length in updates, in place of max_epochs
   accumulate_grad_batches: 1  # batches in one update
   gradient_clip_val: 5.0  # the largest gradient norm
   val_check_interval: null  # in updates; null is each epoch, and 4 times at least
-  log_every_n_steps: 20
+  log_every_n_steps: 20  # updates between the points of the training curves
   checkpoint_minutes: 3  # between saves of last.ckpt
   enable_progress_bar: true
   deterministic: false  # repeatable kernels on CUDA

@@ -1,4 +1,4 @@
-"""Sets up .venv, then runs the linters and the tests. Arguments go to pytest."""
+"""Sets up .venv, then runs the linters, the site's build and the tests. Arguments go to pytest."""
 
 import sys
 
@@ -10,4 +10,5 @@ if __name__ == "__main__":
     run(program(environment, "ruff"), "format", "--check", ".")
     run(program(environment, "mypy"))
     run(program(environment, "lint-imports"))
+    run(program(environment, "mkdocs"), "build", "--strict")
     run(program(environment, "pytest"), "-q", "-n", "2", "--dist", "worksteal", *sys.argv[1:])

@@ -4,7 +4,9 @@ import shlex
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 from support.running import curve, hydra_main, merged, output_of, read, train
 
 from squadxl import Reader, check, evaluate, predict
@@ -14,7 +16,7 @@ from squadxl.data.readers import limits
 from squadxl.report import cli as report
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def follow(page, monkeypatch):
@@ -33,7 +35,7 @@ def follow(page, monkeypatch):
 
 
 def test_the_examples_of_a_loss_a_callback_and_an_optimiser_sweep_as_written(monkeypatch):
-    for command in follow("extending.md", monkeypatch):
+    for command in follow("extending.md", monkeypatch)[4:]:
         hydra_main(*command, "model.width=16", "model.depth=1", "trainer.max_steps=4")
     for sweep in ("focal", "enough", "sign"):
         assert len({read(path)["nll"] for path in Path("runs", sweep).glob("*/metrics.json")}) == 2
@@ -60,8 +62,10 @@ def test_the_commands_of_the_augmentation_page_run(monkeypatch, capsys):
         assert curve(train(f"run-{number}", *command, *small), "train/synthetic_loss")
 
 
-def test_the_walkthrough_leads_from_an_idea_to_a_table(monkeypatch, capsys):
-    printing, sweeping, reporting, from_kept = follow("walkthrough.md", monkeypatch)
+def test_the_tutorial_leads_from_a_first_run_to_a_table(monkeypatch, capsys):
+    training, asking, printing, sweeping, reporting, from_kept = follow("tutorial.md", monkeypatch)
+    hydra_main(*training)
+    assert output_of(capsys, predict, *asking)["n_best"]
     samples.main(printing)
     assert capsys.readouterr().out.count("drop_sentence, from question") == 3
     hydra_main(*sweeping, "model.width=16", "model.depth=1", "trainer.max_steps=2")
@@ -99,7 +103,7 @@ def test_your_own_documents_lead_from_a_csv_to_asking_a_folder(tiny, monkeypatch
 
 
 def test_the_example_of_a_users_own_model_works_as_written(monkeypatch, capsys):
-    training, evaluating, _feed_forward, sweeping = follow("own-model.md", monkeypatch)
+    training, evaluating, _feed_forward, sweeping = follow("extending.md", monkeypatch)[:4]
     __import__("test_mine").test_skimmer()
 
     hydra_main(*training)
@@ -111,13 +115,21 @@ def test_the_example_of_a_users_own_model_works_as_written(monkeypatch, capsys):
 
 
 def test_the_example_of_a_users_own_feed_forward_layer_works_as_written(monkeypatch):
-    sweeping = follow("own-model.md", monkeypatch)[2]
+    sweeping = follow("extending.md", monkeypatch)[2]
     hydra_main(*sweeping, "model.width=16", "model.depth=1", "trainer.max_steps=2")
     runs = [path.parent for path in Path("runs/feed_forward").rglob("metrics.json")]
     assert len({read(run / "metrics.json")["nll"] for run in runs}) == 3
     for run in runs:
         reader = Reader.load(run, trust=["mine.squared_relu.SquaredReLU"])
         assert reader.answer("Who built it?", "Ada built the mill.").text in "Ada built the mill."
+
+
+def test_the_notebook_explains_an_answer_and_draws_a_report():
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=600).execute()
+    shown = [each.get("data", {}) for cell in notebook.cells for each in cell.get("outputs", [])]
+    assert any("data:image/png" in each.get("text/html", "") for each in shown)
+    assert any("image/svg+xml" in each for each in shown)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -64,11 +64,9 @@ def test_a_job_takes_local_test_sets(recipe):
     assert config["data"]["tests"] == {"new_wiki": "a.json", "addsent": "b.json"}
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/results.md", "docs/study.md", "docs/survey.md", "docs/gpus.md"]
-)
-def test_the_tables_are_those_of_the_kept_results(page):
-    text = (tables.ROOT / page).read_text("utf-8")
+@pytest.mark.parametrize("page", tables.pages(), ids=lambda page: page.name)
+def test_the_tables_are_those_of_the_kept_results_and_the_code(page):
+    text = page.read_text("utf-8")
     assert tables.with_tables(text) == text
     edited = text.replace(" |\n<!-- end -->", "0 |\n<!-- end -->")
     assert edited != text and tables.with_tables(edited) == text

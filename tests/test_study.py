@@ -5,10 +5,7 @@ from support.building import settings_of
 
 from scripts.experiments import pilot, study
 from scripts.experiments.design import MODELS, SIZES, Cell
-from scripts.experiments.memory_edges import follows_a_cut
 from scripts.experiments.pilot import Pilot
-from squadxl.data.corpus import tokenize
-from squadxl.data.examples import Example, Gold
 
 CELL = Cell("2_percent", "txl", "standard")
 
@@ -54,15 +51,3 @@ def test_the_models_are_of_one_size_and_only_their_last_update_is_scored(arm):
     assert max(sizes) / min(sizes) < 1.03
     assert (both[0].data, both[0].trainer) == (both[1].data, both[1].trainer)
     assert both[0].trainer.val_check_interval == both[0].trainer.max_steps
-
-
-@pytest.mark.parametrize(
-    ("first", "last", "at_a_cut"),
-    [(0, 1, False), (18, 19, False), (19, 20, True), (27, 30, True), (28, 28, False)],
-)
-def test_an_answer_is_at_a_cut_if_it_crosses_one_or_starts_soon_after(first, last, at_a_cut):
-    words = [f"w{n:02}" for n in range(40)]  # at most 32 a segment makes 20 + 20
-    answer = Gold(" ".join(words[first : last + 1]), 4 * first)
-    corpus = tokenize([Example("a", "Which?", " ".join(words), (answer,))])
-    assert follows_a_cut(corpus, 32).tolist() == [at_a_cut]
-    assert follows_a_cut(corpus, 64).tolist() == [False]

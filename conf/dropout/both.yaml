@@ -4,4 +4,4 @@ p: 0.1  # the rate of embedding dropout
 discrete_p: null  # null takes p
 standard_p: null
 side: both  # where it acts: both, context or question
-schedule: constant  # or rising from 0 to p over the run, or falling
+schedule: constant  # constant, rising from 0 to p over the run, or falling

@@ -1,7 +1,7 @@
 # Muon with warm-up and linear decay.
 algorithm: muon  # muon (with AdamW for what is no matrix), adamw or adadelta
 lr: 3e-3  # the peak learning rate
-betas: [0.9, 0.98]
+betas: [0.9, 0.98]  # of AdamW
 weight_decay: 0.05  # on matrices only
 warmup: 0.05  # a share of the run, or a count of updates
 schedule: linear  # the decay: linear, cosine or constant

@@ -4,7 +4,7 @@ import json
 
 from matplotlib.figure import Figure
 
-from scripts.experiments.recording import MEMORY_EDGES, MEMORY_SPEEDS
+from scripts.experiments.recording import MEMORY_SPEEDS
 from scripts.experiments.study import MEMORIES, SEGMENTS
 from scripts.experiments.study_tables import MARGIN, MEASURE, kept
 from squadxl.report.measures import DEV_F1
@@ -60,13 +60,5 @@ def score_against_speed() -> Figure:
     return figure
 
 
-def by_position() -> list[list[str]]:
-    header = ["Segment", "Answers at a cut", "The memory's effect on them", "On the others"]
-    return [header] + [
-        [segment, f"{each['share']:.1%}", f"{each['near']:+.1f}", f"{each['other']:+.1f}"]
-        for segment, each in json.loads(MEMORY_EDGES.read_text()).items()
-    ]
-
-
-TABLES = {"memory": memory, "memory_by_position": by_position}
+TABLES = {"memory": memory}
 FIGURES = {"memory": score_against_speed}

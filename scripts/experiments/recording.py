@@ -20,7 +20,6 @@ from squadxl.runs.folder import RunFolder
 
 RESULTS = Path(__file__).parent / "results"
 MEMORY_SPEEDS = RESULTS / "memory_speed.json"
-MEMORY_EDGES = RESULTS / "memory_edges.json"
 TIMING = ".timing.json"
 
 

@@ -10,7 +10,7 @@ from squadxl.report.sources.scores import SUFFIX, Scores
 from squadxl.report.tables import spread
 
 _MODELS = {"TransformerXL": "Transformer-XL", "BiDAF": "BiDAF", "QANet": "QANet-XL"}
-_HEADLINES = ("speedrun", "best", "one_epoch", "speedrun_bidaf", "small_data", "small_data_bidaf")
+_HEADLINES = ("speedrun", "best", "small_data", "small_data_bidaf")
 _TITLES = [measure.title for measure in MEASURES.values()]
 
 

@@ -1,4 +1,4 @@
-"""Rewrites the tables and plots of the README and the docs from scripts/experiments/results.
+"""Rewrites the tables and plots of the docs, from the kept results and from the code.
 
 python -m scripts.experiments.tables
 """
@@ -8,12 +8,14 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from scripts import reference_tables
 from scripts.experiments import memory_tables, speedrun_tables, study_tables, survey_tables
 from squadxl.files.atomic import write_bytes, write_text
 from squadxl.report import plots
 
 ROOT = Path(__file__).parents[2]
 TABLES = speedrun_tables.TABLES | study_tables.TABLES | memory_tables.TABLES | survey_tables.TABLES
+TABLES |= reference_tables.TABLES
 FIGURES = study_tables.FIGURES | memory_tables.FIGURES
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -29,8 +31,14 @@ def with_tables(page: str) -> str:
     return _MARKED.sub(fill, page)
 
 
+def pages() -> list[Path]:
+    """Those that have tables to fill."""
+    found = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    return [page for page in found if _MARKED.search(page.read_text("utf-8"))]
+
+
 def main() -> None:
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in pages():
         if (filled := with_tables(page.read_text("utf-8"))) != page.read_text("utf-8"):
             write_text(page, filled)
     for name, draw in FIGURES.items():

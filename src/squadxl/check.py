@@ -15,7 +15,7 @@ from squadxl.scoring.data_summary import survey
 
 def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser(prog="squadxl check", description=__doc__)
-    parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("file", metavar="FILE", type=Path, help="questions in any layout")
     parser.add_argument(
         "--fixed", metavar="OUT", type=Path, help="write it here, repaired, as SQuAD JSON"
     )

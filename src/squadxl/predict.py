@@ -32,7 +32,7 @@ def main(arguments: list[str] | None = None) -> None:
     asked.add_argument("--question", help="without it, questions are read from stdin, one a line")
     asked.add_argument("--file", type=Path, help="questions in any layout; answers are not needed")
     passage = parser.add_mutually_exclusive_group()
-    passage.add_argument("--context")
+    passage.add_argument("--context", help="the passage's text")
     passage.add_argument(
         "--context-file",
         metavar="PATH",

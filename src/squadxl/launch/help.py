@@ -38,11 +38,11 @@ def describe_config(arguments: list[str]) -> str:
         chosen = dict(config.hydra.runtime.choices)
         values = flatten(OmegaConf.to_container(config))  # type: ignore[arg-type]
     roots = [CONFIG_DIR, *filter(None, [options.config_dir])]
-    files = [(path, path.parent.relative_to(root)) for root in roots for path in _files(root)]
+    files = [(path, path.parent.relative_to(root)) for root in roots for path in config_files(root)]
     comments: dict[str, str] = {}
     # A key may mean other things in other options, so those named like the chosen one come last.
     for path, group in sorted(files, key=lambda file: _likeness(file, chosen)):
-        comments.update(_comments(path, group))
+        comments.update(comments_in(path, group))
 
     lines = [_USAGE, "", "Groups, chosen as group=option. A * marks this command's choice."]
     for group in dict.fromkeys(folder for _, folder in files if folder.name):
@@ -50,7 +50,7 @@ def describe_config(arguments: list[str]) -> str:
         lines += ["", f"{name}: {comments.get(name, '')}"]
         for path in (path for path, folder in files if folder == group):
             is_chosen = path.stem in re.findall(r"\w+", str(chosen.get(name)))
-            lines.append(f"  {'*' if is_chosen else ' '} {path.stem:<26}{_summary(path)}")
+            lines.append(f"  {'*' if is_chosen else ' '} {path.stem:<26}{summary_of(path)}")
     lines += ["", "Common keys, set as key=value, with this command's values:", ""]
     for key, value in values.items():
         if key in comments and not key.startswith("hydra."):
@@ -59,7 +59,7 @@ def describe_config(arguments: list[str]) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _files(root: Path) -> list[Path]:
+def config_files(root: Path) -> list[Path]:
     """The primary config, then the experiments, then the other groups."""
     paths = root.rglob("*.yaml")
     return sorted(
@@ -73,12 +73,12 @@ def _likeness(file: tuple[Path, Path], chosen: dict[str, object]) -> tuple[bool,
     return path.stem.partition("_")[0] == option.partition("_")[0], path.stem == option
 
 
-def _summary(path: Path) -> str:
+def summary_of(path: Path) -> str:
     found = re.search(r"\A(?:# @package.*\n)?# (?!@)(.*)", path.read_text())
     return found[1] if found else ""
 
 
-def _comments(path: Path, group: Path) -> Iterator[tuple[str, str]]:
+def comments_in(path: Path, group: Path) -> Iterator[tuple[str, str]]:
     """Each commented key by its dotted name, and each commented group by its path."""
     text, parents = path.read_text(), list[str]()
     if text.startswith("# @package"):  # these say why a value was chosen, and not what the key is

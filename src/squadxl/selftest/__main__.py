@@ -9,7 +9,7 @@ from squadxl.errors import plain_errors
 def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser(prog="squadxl selftest", description=__doc__)
     add = parser.add_argument
-    add("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto, cpu or cuda")
     add("--only", metavar="TEXT", nargs="+", help="the checks whose names hold one of these")
     add("--bundle", metavar="FILE", type=Path, help="time on this data, not on made-up text")
     add("--minutes", type=float, default=9.5, help="what is unfinished by then fails (9.5)")
