@@ -4,6 +4,7 @@ theme:
   name: material
   font: false  # so that no page asks another host for anything
   features: [content.code.copy, navigation.sections, navigation.footer, search.highlight]
+extra_css: [site.css]
 validation:
   anchors: warn
   omitted_files: warn
@@ -21,6 +22,8 @@ plugins:
             heading_level: 3
             show_root_toc_entry: false
             show_source: false
+            members_order: source
+            filters: ["!^_"]
             merge_init_into_class: true
             docstring_section_style: list
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}

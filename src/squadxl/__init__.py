@@ -1,4 +1,4 @@
-"""Question answering, trained from scratch on SQuAD 2.0."""
+"""Train question-answering models on SQuAD 2.0 or your own data, and answer with them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -40,25 +40,36 @@ class Words:
 
 
 class Spelled(NamedTuple):
-    """A text as its tokens spell it: cleaned, and with one space for each gap between them."""
+    """A text as its tokens spell it: cleaned, and with one space for each gap between them.
+
+    Attributes:
+        text: The tokens, joined.
+        offsets: [tokens, 2]: each token's first character in `text`, and one past its last.
+    """
 
     text: str
-    offsets: np.ndarray  # [tokens, 2]: a token's first character, and one past its last
+    offsets: np.ndarray
 
 
 @dataclass(frozen=True)
 class Text:
     """The contexts or the questions of a batch, padded on the right.
 
-    Example:
-        batch.words.vectors[batch.context.ids]  # [batch, context, vector]
-        text, offsets = batch.context.strings[0]  # for a model with a tokenizer of its own
+    Attributes:
+        ids: [batch, tokens]: rows of `Batch.words`.
+        mask: [batch, tokens]: True at real tokens.
+        lengths: [batch]. Always on the CPU, so that shapes never wait for a GPU.
+        strings: A `Spelled` for each example.
+
+    Examples:
+        >>> batch.words.vectors[batch.context.ids]  # [batch, context, vector]
+        >>> text, offsets = batch.context.strings[0]  # for a model with a tokenizer of its own
     """
 
-    ids: Int[Tensor, "batch tokens"]  # rows of Batch.words
+    ids: Int[Tensor, "batch tokens"]
     mask: Bool[Tensor, "batch tokens"]
-    lengths: Int[Tensor, " batch"]  # always on the CPU, so that shapes never wait for a GPU
-    strings: Sequence[Spelled] = field(default=(), repr=False)  # one for each example
+    lengths: Int[Tensor, " batch"]
+    strings: Sequence[Spelled] = field(default=(), repr=False)
 
     @classmethod
     def of(cls, ids: Tensor, lengths: Tensor) -> "Text":

@@ -46,16 +46,25 @@ Losses = Float[Tensor, " batch"]
 
 
 class Labels(NamedTuple):
-    """The gold spans of a batch, and where its examples came from."""
+    """The gold spans of a batch, and where its examples came from.
 
-    start: Int[Tensor, " batch"]  # slots; 0 is no answer
+    Attributes:
+        start: [batch]. Slot 0 is no answer, and slot n is context token n - 1.
+        end: The same, for the answer's last token.
+        examples: [batch], on the CPU: each question's index in the training data, or -1.
+        offsets: [batch], on the CPU: the tokens that were cut from the start of a long context.
+        words: The spelling of each row of `batch.words`.
+    """
+
+    start: Int[Tensor, " batch"]
     end: Int[Tensor, " batch"]
-    examples: Int[Tensor, " batch"]  # each question's index in the training data, or SYNTHETIC
-    offsets: Int[Tensor, " batch"]  # tokens cut from the start of a long context
-    words: Sequence[str] = ()  # the spelling of each row of `batch.words`
+    examples: Int[Tensor, " batch"]
+    offsets: Int[Tensor, " batch"]
+    words: Sequence[str] = ()
 
     @property
     def answerable(self) -> Bool[Tensor, " batch"]:
+        """True where the example has an answer."""
         return self.start != NULL_SLOT
 
     @property

@@ -38,8 +38,8 @@ def check_model(build: Callable[[Embedding], nn.Module], *, width: int) -> None:
             NamedTuple with `start` and `end`.
         width: The embedding's width.
 
-    Example:
-        check_model(lambda embedding: Skimmer(embedding=embedding, width=16), width=16)
+    Examples:
+        >>> check_model(lambda embedding: Skimmer(embedding=embedding, width=16), width=16)
     """
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)

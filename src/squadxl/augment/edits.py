@@ -16,7 +16,7 @@ def edit_context(example: Example, edits: Iterable[tuple[int, int, str]]) -> Exa
     Raises:
         ValueError: If edits overlap each other or an answer, or leave the context.
 
-    Example:
+    Examples:
         >>> example = Example("q1", "Who won?", "Ada won.", (Gold("Ada", 0),))
         >>> edit_context(example, [(0, 0, "So ")]).answers
         (Gold(text='Ada', start=3),)

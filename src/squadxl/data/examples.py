@@ -36,7 +36,7 @@ class Example(NamedTuple):
         answers: The gold answers. `()` is unanswerable, and None is unlabelled.
         title: Of the article that the context is from.
 
-    Example:
+    Examples:
         >>> Example("q1", "Who won?", "So Ada won.", (Gold("Ada", 3),)).golds
         ['Ada']
     """

@@ -33,7 +33,7 @@ class Reader:
     Attributes:
         language: The code of the language that it reads, such as "en".
 
-    Example:
+    Examples:
         >>> reader = Reader.load("runs/my-run")
         >>> reader.answer("Where does Ada live?", "Ada lives in Oslo.").text
         'Oslo'

@@ -51,7 +51,7 @@ def fit(
         config_dir: A folder with groups and options of your own.
         config_path: A run folder, whose config.yaml takes the place of the stock config.
 
-    Example:
+    Examples:
         >>> result = fit(["data=demo", "model=txl_small", "trainer.max_steps=30"])
         >>> result.metrics["f1"], Reader.load(result.path)
     """

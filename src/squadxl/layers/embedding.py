@@ -21,15 +21,20 @@ _BYTE_WIDTH, _BYTE_WINDOW = 32, 5
 class Embedded(NamedTuple):
     """What `Embedding` returns. Vectors are zero at padding, and masks are True at real tokens.
 
-    The context starts with the null slot. A match level is 0 for none, 1 for a similar vector and
-    2 for the same stem.
+    Attributes:
+        context: [batch, 1 + context tokens, width]: the null slot, and then the tokens.
+        context_mask: [batch, 1 + context tokens].
+        question: [batch, question tokens, width].
+        question_mask: [batch, question tokens].
+        matches: [batch, 1 + context tokens, question tokens]: 0 for no match, 1 for a similar
+            vector and 2 for the same stem. All are 0 without match features.
     """
 
     context: Float[Tensor, "batch slots width"]
     context_mask: Bool[Tensor, "batch slots"]
     question: Float[Tensor, "batch question width"]
     question_mask: Bool[Tensor, "batch question"]
-    matches: Int[Tensor, "batch slots question"]  # match levels; all 0 without match features
+    matches: Int[Tensor, "batch slots question"]
 
 
 class TokenEmbedding(nn.Module):

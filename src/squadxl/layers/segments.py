@@ -130,10 +130,10 @@ class Segmenter:
         max_distance: Relative positions are clamped to this.
         causal: Attention and convolutions see earlier tokens only.
 
-    Example:
-        segments = segmenter.cut(batch, "slots", embedded.context_mask)
-        rows = encoder(segments.split(embedded.context), segments)
-        states = segments.join(rows)  # [batch, slots, width]
+    Examples:
+        >>> segments = segmenter.cut(batch, "slots", embedded.context_mask)
+        >>> rows = encoder(segments.split(embedded.context), segments)
+        >>> states = segments.join(rows)  # [batch, slots, width]
     """
 
     @checked

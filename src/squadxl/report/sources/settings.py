@@ -123,9 +123,9 @@ def load_settings(
         labels: What to call settings, as in `{"model=bidaf": "BiDAF"}`.
         cluster: What intervals count as sampled: "paragraph" or "article".
 
-    Example:
-        for setting in load_settings(["runs/sweep"]):
-            print(setting.name, setting.scores("f1").mean())
+    Examples:
+        >>> for setting in load_settings(["runs/sweep"]):
+        ...     print(setting.name, setting.scores("f1").mean())
     """
     found = collect([Path(place) for place in places], split, None, cluster)
     for run in found.left_out:

@@ -89,10 +89,10 @@ def compare_levers(
         margin: A smaller difference counts as equivalent. By default 1.5 points, or 0.1 nats.
         baseline: The levers' reference values, such as `["model=bidaf"]`.
 
-    Example:
-        found = compare_levers(load_settings(["runs/sweep"]), ["model", "dropout"])
-        for each in found.rankings[0].effects:
-            print(each.name, each.effect.value, each.effect.interval)
+    Examples:
+        >>> found = compare_levers(load_settings(["runs/sweep"]), ["model", "dropout"])
+        >>> for each in found.rankings[0].effects:
+        ...     print(each.name, each.effect.value, each.effect.interval)
     """
     margin = margin_for(measure, margin)
     if baseline and not any(each.has(baseline) for each in settings):
