@@ -19,7 +19,7 @@ defaults:
 
 name: ${squadxl.default_name:${hydra:runtime.choices.model},${init_from}}
 seed: 0  # fixes the weights, the data order and every dropout mask
-max_answer_tokens: auto  # auto covers 99% of the training answers, and is 30 at least
+max_answer_tokens: auto  # the longest answer; auto covers 99% of those in training, and 30 at least
 init_from: null  # a run, checkpoint or export to fine-tune
 trust: []  # classes from outside squadxl that init_from may be built of
 
@@ -34,7 +34,7 @@ data:
   bundle: null  # a file from squadxl prepare, in place of data and vectors
   dir: data  # for downloads
   cache_dir: ${oc.env:SQUADXL_CACHE,${data.dir}/cache}
-  fraction: 1.0  # the share of the training paragraphs that is used
+  fraction: 1.0  # the share of the training paragraphs; a seed's smaller shares lie in its larger
   batch_size: 32  # over all devices
   max_context_tokens: 400  # longer contexts are trained on in windows
   tokens_per_example: 1024  # a batch of longer contexts holds fewer of them
@@ -65,7 +65,7 @@ trainer:
   max_steps: null  # the length in updates, in place of max_epochs
   accumulate_grad_batches: 1  # batches in one update
   gradient_clip_val: 5.0  # the largest gradient norm
-  val_check_interval: null  # in updates; null is each epoch, and 4 times at least
+  val_check_interval: null  # updates, or a share of an epoch; null is each epoch, and 4 times at least
   log_every_n_steps: 20  # updates between the points of the training curves
   checkpoint_minutes: 3  # between saves of last.ckpt
   enable_progress_bar: true
