@@ -174,6 +174,7 @@ def without_a_weight(folder):
         (lambda folder: [each.unlink() for each in folder.glob("tok*")], "has no tokenizer"),
         (lambda folder: edit_config(folder, model_type="own"), "code never runs"),
         (lambda folder: edit_config(folder, model_type="gpt2"), "not an encoder"),
+        (lambda folder: edit_config(folder, model_type="longformer"), "find the question"),
     ],
 )
 def test_a_folder_that_cannot_serve_is_refused(spoil, said, tuning, encoders, capsys):

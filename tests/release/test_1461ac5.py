@@ -115,7 +115,7 @@ def test_a_stored_run_keeps_its_precision_and_update_size_where_defaults_differ(
     config = run.config()
     config["data"]["batch_size"], config["trainer"]["accumulate_grad_batches"] = 4, 2
     run.write_config(config)
-    monkeypatch.setattr("squadxl.runtime.placement.fastest_precision", lambda _: "bf16-mixed")
+    monkeypatch.setattr("squadxl.runtime.placement.fastest_precision", lambda *_: "bf16-mixed")
     hydra_main(*(each for each in COMMANDS["stopped"] if "precision" not in each))
     record = run.record()
     assert (record["starts"][-1]["precision"], record["examples"]) == ("32-true", 96)

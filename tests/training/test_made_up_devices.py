@@ -40,7 +40,6 @@ def cards(monkeypatch):
             "get_arch_list": lambda: NEW_BUILD,
             "get_device_capability": lambda index: capabilities[index],
             "get_device_name": lambda index: "Made-up card",
-            "is_bf16_supported": lambda **_: True,
         }.items():
             monkeypatch.setattr(torch.cuda, name, answer)
 
@@ -76,6 +75,12 @@ def test_a_card_without_kernels_is_refused_or_passed_over(cards, run, capsys):
     assert "no kernels" in refusal(capsys, selftest, [])
 
 
+def test_the_precision_suits_the_runs_own_cards(cards):
+    cards((8, 0), (7, 5))
+    found = [settings_of(f"trainer.devices={each}").trainer.place() for each in ("1", "[1]", "2")]
+    assert [each.precision for each in found] == ["bf16-mixed", "16-mixed", "16-mixed"]
+
+
 def test_every_gpu_run_lets_a_later_one_be_deterministic(cards):
     cards((9, 0))
     os.environ.pop("CUBLAS_WORKSPACE_CONFIG", None)
@@ -87,7 +92,7 @@ def test_every_gpu_run_lets_a_later_one_be_deterministic(cards):
 
 
 def test_jobs_fill_every_card_before_they_share_one(cards, monkeypatch):
-    cards((9, 0), (9, 0))
+    cards((9, 0), (9, 0), (6, 1))
     one = Placement("cuda", [0], "32-true")
     with ExitStack() as running:
         places = [running.enter_context(sweep.own_gpus(Path(), one, 2)) for _ in range(4)]
@@ -149,6 +154,8 @@ def test_a_slurm_shell_trains_alone(name, monkeypatch):
     shell["SLURM_PROCID"] = "2"
     with pytest.raises(SquadxlError, match="SLURM_JOB_NAME=train"):
         distributed.world_size()
+    shell["SLURM_TASK_PID"] = str(os.getpid())  # srun started this very process
+    assert distributed.world_size() == 4
 
 
 def test_a_wait_for_ranks_says_so_and_can_be_interrupted(tiny):

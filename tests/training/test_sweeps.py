@@ -64,6 +64,7 @@ def test_job_names_are_plain_and_distinct():
 
 def test_jobs_side_by_side_get_their_own_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
     pair = Placement("cuda", [0, 1], "32-true")
     with sweep.own_gpus(Path(), pair) as first:
         with sweep.own_gpus(Path(), pair) as second:

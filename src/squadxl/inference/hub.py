@@ -8,12 +8,9 @@ import numpy as np
 import torch
 import yaml
 
-from squadxl.data.corpus import tokenize
-from squadxl.data.examples import Example
+from squadxl.batch import Spelled
 from squadxl.data.lengths import LEAST_ANSWER_LIMIT
-from squadxl.data.text.vocabulary import Vocabulary
 from squadxl.errors import SquadxlError, log
-from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.models.hugging_face import read_encoder, read_weights
 from squadxl.runs.checkpoint import NO_VECTORS, Checkpoint, CheckpointMetadata, VectorsUsed
 from squadxl.runs.model_config import ModelConfig
@@ -85,11 +82,14 @@ def _abstains(checkpoint: Checkpoint) -> bool:
     """Whether it was trained on unanswerable questions, which no config says. So it is asked."""
     architecture = checkpoint.metadata.architecture
     with torch.random.fork_rng(devices=[]):
-        model = checkpoint.load_weights(architecture.build(NO_VECTORS.width), "the model")
-    examples = [Example("", *pair) for pair in product(_QUESTIONS, _PASSAGES)]
-    member = TrainedModel(model.eval(), architecture, Vocabulary([]), NO_VECTORS)
-    found = Predictor([member], examples, tokenize(examples)).predict().values()
-    return bool(np.median([each.answer.no_answer_probability for each in found]) > 0.5)
+        model: Any = checkpoint.load_weights(architecture.build(NO_VECTORS.width), "the model")
+    sides = zip(*product(_QUESTIONS, _PASSAGES), strict=True)
+    # Each text is one token, whose logits are then those of its best pieces.
+    asked, read = ([Spelled(t, np.array([[0, len(t)]])) for t in side] for side in sides)
+    with torch.no_grad():
+        start, end = model.eval().read(asked, read, 1, torch.device("cpu"))
+    null, best_span = (start + end).T
+    return bool((null > best_span).float().mean() > 0.5)
 
 
 def _preset(name: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One job of a sweep: failing alone, training nothing twice, and sharing out GPUs."""
 
+import gc
 import time
 import traceback
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from squadxl.launch.sweep_callback import Outcome
 from squadxl.runs.folder import RunFolder, RunInUse, runs_in
 from squadxl.runs.recipe import differences
 from squadxl.runtime.distributed import is_global_zero, world_size
+from squadxl.runtime.hardware import unsupported_gpu
 from squadxl.runtime.placement import Placement
 from squadxl.training.settings import Settings
 
@@ -110,10 +112,11 @@ def own_gpus(sweep: Path, placement: Placement, slots: int = 1) -> Iterator[list
         yield None
         return
     size = len(placement.indices)
+    firsts = range(0, torch.cuda.device_count() - size + 1, size)
+    groups = [list(range(first, first + size)) for first in firsts]
+    usable = [gpus for gpus in groups if not unsupported_gpu(gpus)]
     while True:
-        firsts = range(0, torch.cuda.device_count() - size + 1, size)
-        for slot, first in product(range(slots), firsts):
-            gpus = list(range(first, first + size))
+        for slot, gpus in product(range(slots), usable):
             locks = [FileLock(sweep / f".gpu-{gpu}-{slot}.lock", timeout=0) for gpu in gpus]
             try:
                 for lock in locks:
@@ -122,6 +125,8 @@ def own_gpus(sweep: Path, placement: Placement, slots: int = 1) -> Iterator[list
                 continue
             else:
                 yield gpus
+                gc.collect()  # joblib keeps this process, which must not keep the card's memory
+                torch.cuda.empty_cache()
                 return
             finally:
                 for lock in locks:

@@ -137,11 +137,17 @@ def _refuse_foreign_files(sweep: Path) -> None:
 
 def _fill_gpus(config: DictConfig) -> None:
     """One worker for each place on a card. joblib then gives each its share of the cores."""
-    slots = OmegaConf.select(config, "trainer.jobs_per_gpu")
-    if isinstance(slots, int) and slots > 1 and config.hydra.launcher.n_jobs == -1:
-        import torch
+    import torch
 
-        config.hydra.launcher.n_jobs = slots * max(torch.cuda.device_count(), 1)
+    slots, devices = (OmegaConf.select(config, f"trainer.{k}") for k in ("jobs_per_gpu", "devices"))
+    if config.trainer.accelerator == "cpu" or not (type(slots) is type(devices) is int):
+        return
+    if places := max(slots, 1) * (torch.cuda.device_count() // max(devices, 1)):
+        given = [each.lstrip("+").partition("=")[0] for each in config.hydra.overrides.hydra]
+        if config.hydra.launcher.n_jobs == -1:
+            config.hydra.launcher.n_jobs = places
+        if slots > 1 and "n_jobs" in config.hydra.sweeper and "hydra.sweeper.n_jobs" not in given:
+            config.hydra.sweeper.n_jobs = places  # Optuna launches this many trials at a time
 
 
 def _set_up_optuna(config: DictConfig) -> None:

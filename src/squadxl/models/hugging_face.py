@@ -109,6 +109,8 @@ def _config(stored: dict[str, Any]) -> Any:
     transformers, kind = _transformers(), stored.get("model_type")
     if kind not in transformers.CONFIG_MAPPING:
         raise ValueError(f"transformers has no model of type {kind}, and a model's code never runs")
+    if kind in ("longformer", "big_bird"):  # they are given vectors, for the embedding dropout
+        raise ValueError(f"a {kind} needs the pieces' ids to find the question")
     kept = {
         key: value
         for key, value in stored.items()

@@ -4,6 +4,7 @@ strings -> word pieces, in windows -> encoder -> each piece's logits -> each tok
 """
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from squadxl.batch import NULL_SLOT, Batch, SpanLogits, send
+from squadxl.batch import NULL_SLOT, Batch, SpanLogits, Spelled, send
 from squadxl.data.batching.pieces import PADDING, QUESTION, SPECIAL, PieceTokenizer, Rows
 from squadxl.errors import SquadxlError
 from squadxl.layers import PieceEmbedding
@@ -74,15 +75,23 @@ class Pretrained(nn.Module):
         return 1.5e-4 * (384 / self.network.config.hidden_size) ** 2
 
     def forward(self, batch: Batch) -> SpanLogits:
-        device, (examples, tokens) = batch.context.ids.device, batch.context.ids.shape
-        rows, links = self.tokenizer.windows(
-            batch.question.strings, batch.context.strings, self.window
-        )
+        ids = batch.context.ids
+        return self.read(batch.question.strings, batch.context.strings, ids.shape[1], ids.device)
+
+    def read(
+        self,
+        questions: Sequence[Spelled],
+        contexts: Sequence[Spelled],
+        tokens: int,
+        device: torch.device,
+    ) -> SpanLogits:
+        """The logits of the null and of each context's tokens, padded to `tokens`."""
+        rows, links = self.tokenizer.windows(questions, contexts, self.window)
         count, columns = rows.ids.shape
         step = max(_CHUNK_PIECES.get(device.type, _CHUNK_PIECES["cpu"]) // columns, 1)
         step = count if torch.is_grad_enabled() else step
         chunks = (Rows(*(each[n : n + step] for each in rows)) for n in range(0, count, step))
-        logits = torch.cat([self._read(chunk, device) for chunk in chunks], 1)
+        logits = torch.cat([self._encode(chunk, device) for chunk in chunks], 1)
         if self.abstains:
             logits = logits - logits[:, :, :1]
 
@@ -90,7 +99,7 @@ class Pretrained(nn.Module):
         arrays = np.stack([place, 1 + slot, links.starts_earlier, links.ends_later])
         sent = send(torch.from_numpy(arrays), device)
         scores = logits.flatten(1)[:, sent[0]] - _INSIDE_A_PIECE * sent[2:]
-        slots = logits.new_full((2, examples, 1 + tokens), _NEVER)  # a token may have no piece
+        slots = logits.new_full((2, len(contexts), 1 + tokens), _NEVER)  # a token may have no piece
         if self.abstains:
             slots[:, :, NULL_SLOT] = 0
         pooled = slots.flatten(1).scatter_reduce(
@@ -98,7 +107,7 @@ class Pretrained(nn.Module):
         )
         return SpanLogits(*pooled.view_as(slots))
 
-    def _read(self, rows: Rows, device: torch.device) -> Tensor:
+    def _encode(self, rows: Rows, device: torch.device) -> Tensor:
         """[2, rows, columns]: the logits of the start and of the end."""
         columns, used = rows.ids.shape[1], int((rows.kinds != PADDING).sum(1).max())
         if not torch.is_grad_enabled():  # training keeps to few shapes, which bf16 compiles for

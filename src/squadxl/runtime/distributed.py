@@ -35,7 +35,8 @@ def cluster_environment() -> ClusterEnvironment:
         return TorchElasticEnvironment()
     # Set for the tasks of srun, and not for the batch script that calls it.
     if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        if os.environ.get("SLURM_JOB_NAME") not in _SHELL_JOBS:
+        is_the_task = os.environ.get("SLURM_TASK_PID") == str(os.getpid())
+        if is_the_task or os.environ.get("SLURM_JOB_NAME") not in _SHELL_JOBS:
             return _SrunStep()
         if int(os.environ.get("SLURM_PROCID", 0)):  # a shell is only ever task 0
             raise SquadxlError(

@@ -7,7 +7,7 @@ import platform
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -39,18 +39,18 @@ def _cpuinfo() -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
-def has_fast_bf16(device_type: str) -> bool:
+def has_fast_bf16(device_type: str, gpus: Sequence[int] = (0,)) -> bool:
     """True where bf16 runs in hardware. Emulated, it is many times slower than fp32."""
     if device_type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return all(torch.cuda.get_device_capability(index)[0] >= 8 for index in gpus)
     cap = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", ""))
     if device_type != "cpu" or cap.upper() in _ISAS_WITHOUT_BF16:
         return False
     return bool(cpu_features() & {"avx512_bf16", "amx_bf16"})
 
 
-def fastest_precision(device_type: str) -> str:
-    if has_fast_bf16(device_type):
+def fastest_precision(device_type: str, gpus: Sequence[int] = (0,)) -> str:
+    if has_fast_bf16(device_type, gpus):
         return "bf16-mixed"
     return "16-mixed" if device_type == "cuda" else "32-true"
 

@@ -51,6 +51,8 @@ class Placement:
         # torchrun gives each rank one thread whatever the cores; joblib gives a job its share.
         here = local_world_size()
         cores = len(os.sched_getaffinity(0)) // here if here > 1 else torch.get_num_threads()
+        if here > 1:  # srun may have bound this task to its share already
+            cores = int(os.environ.get("SLURM_CPUS_PER_TASK", cores))
         return min(max(cores - 1, 0), _MOST_WORKERS)
 
 
@@ -98,10 +100,10 @@ def place(
     if on_gpu and (fault := unsupported_gpu(indices)):
         if accelerator != "auto" or len(indices) > 1:
             raise SquadxlError(fault)
-        return Placement("cpu", [0], _precision(precision, "cpu"), fault)
+        return Placement("cpu", [0], _precision(precision, "cpu", []), fault)
     if on_gpu:
         allow_deterministic_cublas()
-    return Placement(device_type, indices, _precision(precision, device_type))
+    return Placement(device_type, indices, _precision(precision, device_type, indices))
 
 
 def warn_of_idle_gpus(placement: Placement, accelerator: str, batch_size: int) -> None:
@@ -122,11 +124,11 @@ def warn_of_idle_gpus(placement: Placement, accelerator: str, batch_size: int) -
         )
 
 
-def _precision(asked: str, device_type: str) -> str:
+def _precision(asked: str, device_type: str, indices: list[int]) -> str:
     if asked == "auto":
-        return fastest_precision(device_type)
+        return fastest_precision(device_type, indices)
     supported = {"32-true": True, "16-mixed": device_type == "cuda"}
-    if not supported.get(asked, has_fast_bf16(device_type)):
+    if not supported.get(asked, has_fast_bf16(device_type, indices)):
         raise SquadxlError(
             f"trainer.precision={asked} has no hardware support on this {device_type.upper()} "
             "device. Use trainer.precision=auto."

@@ -41,8 +41,13 @@ class Prefetcher(Generic[_Item]):
         if not self._started or index != self._next:
             self.close()
             self._first = index
-            for first in range(index, index + self.workers):
-                self._started.append(self._fork(first))
+            try:
+                for first in range(index, index + self.workers):
+                    self._started.append(self._fork(first))
+            except OSError:  # no memory or processes to spare
+                self.close()
+                self.workers = 0
+                return self.make(index)
         self._next = index + 1
         _, output = self._started[(index - self._first) % self.workers]
         try:

@@ -6,9 +6,9 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -18,6 +18,7 @@ import torch
 from torch import Tensor, nn
 from torch._dynamo.utils import counters
 
+from squadxl.errors import SquadxlError
 from squadxl.launch.api import fit
 from squadxl.launch.config import compose_job
 from squadxl.objectives import SpanLoss
@@ -181,7 +182,10 @@ def best_jobs_per_gpu(bench: Bench) -> str:
     if bench.device != "cuda":
         raise Skipped("needs a GPU")
     cores = torch.get_num_threads()
-    rates = {jobs: shared_speed(bench, jobs, cores) for jobs in (1, 2, 4, 8) if jobs <= cores}
+    rates = {1: shared_speed(bench, 1, cores)}
+    with suppress(SquadxlError):  # the card's memory holds no more
+        for jobs in (jobs for jobs in (2, 4, 8) if jobs <= cores):
+            rates[jobs] = shared_speed(bench, jobs, cores)
     # More jobs take more memory, so they must gain a tenth.
     best = min(jobs for jobs, rate in rates.items() if 1.1 * rate >= max(rates.values()))
     found = ", ".join(f"{jobs}: {rate:,.0f}" for jobs, rate in rates.items())
@@ -192,12 +196,19 @@ def shared_speed(bench: Bench, jobs: int, cores: int) -> float:
     """The speedrun's examples a second, summed over jobs that run at once on one device."""
     meeting = bench.folder / f"warm-{jobs}"
     meeting.mkdir()
-    warmup = 20 if bench.device == "cuda" else 2
-    timed = partial(measure, [*bench.on(bench.real_sized), *SPEEDRUN], SharedStopwatch, jobs=jobs)
-    timed = partial(timed, folder=f"'{meeting}'", seconds=3, warmup_updates=warmup)
     spawn, threads = multiprocessing.get_context("spawn"), (max(cores // jobs, 1),)
     with ProcessPoolExecutor(jobs, spawn, torch.set_num_threads, threads) as pool:
-        return sum(each.result() for each in [pool.submit(timed) for _ in range(jobs)])
+        timed = [pool.submit(_time_beside_others, bench, meeting, jobs) for _ in range(jobs)]
+        return sum(each.result() for each in timed)
+
+
+def _time_beside_others(bench: Bench, meeting: Path, jobs: int) -> float:
+    warmup = 20 if bench.device == "cuda" else 2
+    timing = {"folder": f"'{meeting}'", "jobs": jobs, "seconds": 3, "warmup_updates": warmup}
+    try:
+        return measure([*bench.on(bench.real_sized), *SPEEDRUN], SharedStopwatch, **timing)
+    finally:
+        (meeting / str(os.getpid())).touch()  # or the others would wait for a job that failed
 
 
 def _weights(run: Path) -> Tensor:
