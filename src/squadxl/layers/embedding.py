@@ -1,6 +1,5 @@
 """From a batch to token vectors: the one place where embedding dropout acts."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
 import torch
@@ -52,10 +51,10 @@ class TokenEmbedding(nn.Module):
                 start = torch.zeros((), device=next(self.parameters(), torch.empty(0)).device)
                 self.register_buffer("progress", start, persistent=False)
 
-    def _drop(self, tokens: Tensor, ids: Tensor, in_question: Callable[[], Tensor]) -> Tensor:
+    def _drop(self, tokens: Tensor, ids: Tensor, in_question: Tensor | None) -> Tensor:
         extras = {}
         if "in_question" in self.dropout_arguments:
-            extras["in_question"] = in_question()
+            extras["in_question"] = in_question
         if "progress" in self.dropout_arguments:
             extras["progress"] = self.progress
         return self.dropout(tokens, ids, **extras)
@@ -79,7 +78,7 @@ class PieceEmbedding(TokenEmbedding):
         in_question: Bool[Tensor, "rows columns"],
         is_special: Bool[Tensor, "rows columns"],
     ) -> Float[Tensor, "rows columns width"]:
-        dropped = self._drop(vectors, word_ids, lambda: in_question)
+        dropped = self._drop(vectors, word_ids, in_question)
         return dropped if dropped is vectors else vectors.where(is_special[:, :, None], dropped)
 
 
@@ -138,10 +137,9 @@ class Embedding(TokenEmbedding):
         else:
             features, matches = self.features(batch)
             tokens = tokens + features
-
-        def in_question() -> Tensor:
-            return (torch.arange(ids.shape[1], device=ids.device) >= sides[0]).expand_as(ids)
-
+        in_question = None
+        if "in_question" in self.dropout_arguments:
+            in_question = (torch.arange(ids.shape[1], device=ids.device) >= sides[0]).expand_as(ids)
         tokens = self._drop(tokens, ids, in_question) * mask[:, :, None]
 
         # A dropped token must not give itself away through its matches.
