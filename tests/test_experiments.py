@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support.running import merged, read
 
-from scripts.experiments import recording, speedrun, study, tables
+from scripts.experiments import documents, recording, speedrun, study, tables
 from scripts.experiments.pilot import JOBS as PILOT_JOBS
 from squadxl.launch.config import compose_job
 from squadxl.report.sources.scores import Scores
@@ -17,6 +17,8 @@ RESOLVED = {"seed", "trainer.precision", "data.train", "data.tests", "vectors.fi
 # The kept runs are from commits that had other defaults for these.
 CHANGED = {"max_answer_tokens", "vectors.center", "data.negatives"}
 JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS
+# The tables of these say how many of their seeds have been run.
+JOBS += [job for job in documents.JOBS if (recording.RESULTS / f"{job.name}.scores.json").exists()]
 RECIPES = group_by(JOBS, lambda job: job.name.partition("/seed")[0])
 
 

@@ -21,7 +21,7 @@ from squadxl.report.sources.settings import group_by
 from squadxl.runtime.hardware import keep_freed_memory
 
 MEASURED = ".documents.json"
-_COMPARED = ("articles", "wrong_articles")
+_COMPARED = ("articles", "wrong_articles", "unanswerable")
 _SEARCH_STEP = (
     15  # a search reads all 16 articles, so each seed takes its own 15th of the questions
 )

@@ -20,11 +20,12 @@ def _txl(length: int, is_global: bool) -> str:
 
 ARMS = {
     "no_memory": Arm("No memory", _txl(0, False)),
-    "memory": Arm("Memory of 64 tokens", _txl(64, False)),
+    "memory": Arm("Memory of 64 tokens: `documents`", _txl(64, False)),
     "global_memory": Arm("That and the global memory", _txl(64, True)),
-    "bidaf": Arm("BiDAF in windows", "experiment=documents model=bidaf_small"),
+    "bidaf": Arm("BiDAF, in windows of 1,024", "experiment=documents model=bidaf_small"),
     "paragraphs": Arm("`speedrun`, which saw only paragraphs", "experiment=speedrun", (3,)),
 }
+RECIPE = "memory"
 BF16 = "trainer.precision=bf16-mixed"
 JOBS = [
     Job(f"documents/{name}/seed{seed}", [*arm.overrides.split(), BF16, f"{seed=}"], cpu_timed=True)

@@ -9,13 +9,19 @@ from pathlib import Path
 from tabulate import tabulate
 
 from scripts import reference_tables
-from scripts.experiments import memory_tables, speedrun_tables, study_tables, survey_tables
+from scripts.experiments import (
+    document_tables,
+    memory_tables,
+    speedrun_tables,
+    study_tables,
+    survey_tables,
+)
 from squadxl.files.atomic import write_bytes, write_text
 from squadxl.report import plots
 
 ROOT = Path(__file__).parents[2]
 TABLES = speedrun_tables.TABLES | study_tables.TABLES | memory_tables.TABLES | survey_tables.TABLES
-TABLES |= reference_tables.TABLES
+TABLES |= document_tables.TABLES | reference_tables.TABLES
 FIGURES = study_tables.FIGURES | memory_tables.FIGURES
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

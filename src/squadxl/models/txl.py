@@ -88,7 +88,7 @@ class TransformerXL(nn.Module):
         if global_memory and (causal or segment_length is None or depth == 1):
             raise SquadxlError(
                 "model.global_memory=true would do nothing. It needs a model.segment_length, a "
-                "model.depth of 2 or more, and model.causal=false."
+                "model.depth of 2 or more, and model.causal=false. Set it to false."
             )
 
     def segment_specs(self) -> list[SegmentSpec]:

@@ -1,0 +1,66 @@
+"""The tables of docs/documents.md, from the seeds that have been run."""
+
+import json
+from statistics import fmean
+from typing import Any
+
+from scripts.experiments.document_measures import MEASURED
+from scripts.experiments.documents import ARMS, RECIPE
+from scripts.experiments.recording import RESULTS, TIMING
+from squadxl.report.sources.scores import SUFFIX, Scores
+from squadxl.report.tables import spread
+
+
+def _runs(arm: str) -> list[dict[str, Any]]:
+    """Each run's measures by set of questions, with its dev scores and its CPU time."""
+    runs = []
+    for path in sorted((RESULTS / "documents" / arm).glob(f"*{SUFFIX}")):
+        measured, timing = (
+            json.loads(path.with_name(path.name.replace(SUFFIX, suffix)).read_text())
+            for suffix in (MEASURED, TIMING)
+        )
+        runs.append(measured | {"dev": Scores.load(path).metrics, "training": timing})
+    return runs
+
+
+def _figure(runs: list[dict[str, Any]], questions: str, measure: str) -> str:
+    return spread([run[questions][measure] for run in runs], 1)
+
+
+def memories() -> list[list[str]]:
+    columns = {
+        "Articles: forced F1": ("articles", "forced_f1"),
+        "F1": ("articles", "f1"),
+        "Abstains on a wrong article, %": ("wrong_articles", "abstain_rate"),
+        "On an unanswerable question, %": ("unanswerable", "abstain_rate"),
+        "Dev F1": ("dev", "f1"),
+    }
+    rows = [["Reader", "Seeds", *columns, "Minutes to train", "Articles a second"]]
+    for name, arm in ARMS.items():
+        runs = _runs(name)
+        minutes = fmean(run["training"]["cpu_seconds"] for run in runs) / 60
+        rate = fmean(run["articles"]["total"] / run["articles"]["cpu_seconds"] for run in runs)
+        scores = (_figure(runs, *each) for each in columns.values())
+        rows.append([arm.title, str(len(runs)), *scores, f"{minutes:.0f}", f"{rate:.1f}"])
+    return rows
+
+
+def documents_recipe() -> list[list[str]]:
+    runs = [run for run in _runs(RECIPE) if "search" in run]
+    right, asked = (sum(run["search"][key] for run in runs) for key in ("right", "total"))
+    listed = {
+        "dev, with the passage and the question in capitals": ("capitals", "f1", "F1"),
+        "dev, with the question in lower case and no mark": ("lower_case", "f1", "F1"),
+    }
+    return [
+        ["Questions", "Measure", f"`documents`, seeds: {len(runs)}"],
+        *([title, name, _figure(runs, *at)] for title, (*at, name) in listed.items()),
+        [
+            f"{asked} answerable ones, each on all 16 articles and with one of the seeds",
+            "the best span is in the right article, %",
+            f"{100 * right / asked:.0f}",
+        ],
+    ]
+
+
+TABLES = {each.__name__: each for each in (memories, documents_recipe)}
