@@ -149,7 +149,8 @@ def prepare(settings: Settings, last: Path | None = None) -> Inputs:
 
 def write_bundle(settings: Settings, path: Path, *, all_vectors: bool) -> Bundle:
     """What `prepare` reads. No seed or fraction has been applied to it."""
-    start, data = open_base(settings), settings.data
+    start = _open_start(settings, architecture_of(settings)) if settings.init_from else None
+    data = settings.data
     found = _gather(settings, settings.vectors, _vectors_base(start), text_seen(settings, start))
     if all_vectors and data.bundle and found.coverage != "all":
         raise SquadxlError(f"{data.bundle} lacks most vectors. Prepare from the files.")
