@@ -6,21 +6,20 @@ from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 
-import torch
 from tqdm import tqdm
 
 from squadxl.data.corpus import TokenizedContexts, tokenize
 from squadxl.data.examples import Example, contexts_of
 from squadxl.data.readers.limits import check_lengths
 from squadxl.data.text.languages import find_language, refuse_unspaced
-from squadxl.errors import SquadxlError, first_line, log, quote
+from squadxl.errors import SquadxlError, quote
 from squadxl.inference.answers import PLAIN_THRESHOLD, Answer
 from squadxl.inference.explanation import Explanation, explain
 from squadxl.inference.loading import assemble, open_checkpoint, recover_all
 from squadxl.inference.predictor import Predictor, TrainedModel
 from squadxl.runs.checkpoint import Checkpoint
 from squadxl.runs.export import write_export
-from squadxl.runtime.hardware import allow_deterministic_cublas, unsupported_gpu
+from squadxl.runtime.hardware import choose_device
 
 PathLike = str | os.PathLike[str]
 
@@ -84,7 +83,7 @@ class Reader:
         """
         if not all(isinstance(each, str | os.PathLike) for each in (path, *more)):
             raise SquadxlError("Give each path as an argument of its own: Reader.load(*paths).")
-        target = _device(device)
+        target = choose_device(device)
         trusted = [trust] if isinstance(trust, str) else trust
         if not isinstance(trusted, Collection):
             raise SquadxlError(f"trust is {quote(trust)}. Give a list of names of classes.")
@@ -286,22 +285,3 @@ def _path(value: PathLike, name: str) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise SquadxlError(f"{name} is {quote(value)}. Give a path.")
     return Path(value)
-
-
-def _device(name: str) -> torch.device:
-    try:
-        device = torch.device("cuda" if name == "auto" else name)
-        if device.type == "cuda" and torch.cuda.is_available():
-            allow_deterministic_cublas()
-            if fault := unsupported_gpu([device.index or 0]):
-                if name != "auto":
-                    raise SquadxlError(fault)
-                log.warning(f"{fault} Answering on the CPU.")
-                return torch.device("cpu")
-        elif name == "auto":
-            return torch.device("cpu")
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError, TypeError) as error:
-        raise SquadxlError(
-            f"The device {quote(name)} cannot be used ({first_line(error)}). Try cpu."
-        ) from error

@@ -137,13 +137,13 @@ def _refuse_foreign_files(sweep: Path) -> None:
 
 def _fill_gpus(config: DictConfig) -> None:
     """One worker for each place on a card. joblib then gives each its share of the cores."""
-    import torch
-
     slots, devices = (OmegaConf.select(config, f"trainer.{k}") for k in ("jobs_per_gpu", "devices"))
     if config.trainer.accelerator == "cpu" or not (type(slots) is type(devices) is int):
         return
+    import torch  # slow, so only for a sweep that may use GPUs
+
     if places := max(slots, 1) * (torch.cuda.device_count() // max(devices, 1)):
-        given = [each.lstrip("+").partition("=")[0] for each in config.hydra.overrides.hydra]
+        given = _hydra_keys_given(config)
         if config.hydra.launcher.n_jobs == -1:
             config.hydra.launcher.n_jobs = places
         if slots > 1 and "n_jobs" in config.hydra.sweeper and "hydra.sweeper.n_jobs" not in given:
@@ -152,7 +152,7 @@ def _fill_gpus(config: DictConfig) -> None:
 
 def _set_up_optuna(config: DictConfig) -> None:
     sweeper = config.hydra.sweeper
-    given = [each.lstrip("+").partition("=")[0] for each in config.hydra.overrides.hydra]
+    given = _hydra_keys_given(config)
     if sweeper.max_failure_rate == 0 and "hydra.sweeper.max_failure_rate" not in given:
         sweeper.max_failure_rate = 1.0  # the default ends a search at one failure
     if "hydra.sweeper.direction" in given and "minimize" in str(sweeper.direction):
@@ -169,6 +169,10 @@ def _set_up_optuna(config: DictConfig) -> None:
             "Leave it out. A search resumes from its hydra.sweep.dir if it has a "
             "hydra.sweeper.sampler.seed."
         )
+
+
+def _hydra_keys_given(config: DictConfig) -> list[str]:
+    return [each.lstrip("+").partition("=")[0] for each in config.hydra.overrides.hydra]
 
 
 def _major_version(package: str) -> int:

@@ -15,6 +15,8 @@ from typing import Any
 
 import torch
 
+from squadxl.errors import SquadxlError, first_line, log, quote
+
 DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 _ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
@@ -85,6 +87,27 @@ def unsupported_gpu(indices: Iterable[int]) -> str | None:
                 "that has: torch==2.6.0 for cards from before 2018, or the latest for new ones."
             )
     return None
+
+
+def choose_device(name: str) -> torch.device:
+    """The device to answer on. "auto" is CUDA where torch can use it, and otherwise the CPU."""
+    is_auto = name == "auto"
+    if is_auto:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        if device.type == "cuda" and torch.cuda.is_available():
+            allow_deterministic_cublas()
+            if fault := unsupported_gpu([device.index or 0]):
+                if not is_auto:
+                    raise SquadxlError(fault)
+                log.warning(f"{fault} Answering on the CPU.")
+                return torch.device("cpu")
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise SquadxlError(
+            f"The device {quote(name)} cannot be used ({first_line(error)}). Try cpu."
+        ) from error
 
 
 def allow_deterministic_cublas() -> None:
