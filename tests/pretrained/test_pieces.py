@@ -16,6 +16,7 @@ from support.encoders import KINDS, MAX_PIECES, tokenizer_of
 from squadxl.data.batching.pieces import CONTEXT, PADDING, QUESTION, PieceTokenizer
 from squadxl.data.examples import Example
 from squadxl.data.text.cleaning import clean_text
+from squadxl.models import pretrained
 from squadxl.testing import check_built_model
 from squadxl.training.start import architecture_of
 
@@ -83,7 +84,6 @@ def test_a_row_is_what_transformers_makes_of_the_pair(kind):
 
 @pytest.mark.parametrize("kind", KINDS[:3])  # XLM-R's are ordinary pieces of its vocabulary too
 def test_the_names_of_special_pieces_stay_text(kind, encoders):
-
     special = tokenizer_of(kind).sep_token_id
     ids, _ = deepcopy(model_of(encoders / kind)).tokenizer.encode("a [SEP] b </s> c")
     assert special not in ids
@@ -138,9 +138,13 @@ def test_a_piece_on_two_tokens_starts_at_the_first_and_ends_at_the_last(encoders
     assert start[0, 3] > start[0, 4] + 4 and end[0, 4] > end[0, 3] + 4
 
 
-def test_answering_in_chunks_changes_nothing(encoders):
-    model, batch = model_of(encoders / "bert"), batch_of(("Who?", words(1500)))
-    at_once = model(batch)
-    with torch.no_grad():
-        torch.testing.assert_close(model(batch), at_once)
-    assert at_once.start.min() > -30
+def test_reading_in_chunks_changes_no_logit_or_gradient(encoders, monkeypatch):
+    model, found = model_of(encoders / "bert"), []
+    batch = batch_of(*(("Who?", words(count)) for count in (20, 300, 3, 11, 1)))
+    for pieces in (1, 2 * MAX_PIECES, 10**6):
+        monkeypatch.setitem(pretrained._CHUNK_PIECES, "cpu", pieces)
+        logits = torch.cat(model(batch))
+        found.append((logits, torch.autograd.grad(logits.square().sum(), [*model.parameters()])))
+    for chunked in found[:2]:
+        torch.testing.assert_close(chunked, found[2], atol=1e-4, rtol=1e-4)
+    assert logits[1].min() > -30

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from squadxl.batch import NULL_SLOT, Batch, SpanLogits, Spelled, send
 from squadxl.data.batching.pieces import PADDING, QUESTION, SPECIAL, PieceTokenizer, Rows
+from squadxl.data.batching.segment_plans import ROW_MULTIPLE
 from squadxl.errors import SquadxlError
 from squadxl.layers import PieceEmbedding
 from squadxl.models.hugging_face import EncoderFiles, build_network
@@ -87,11 +88,7 @@ class Pretrained(nn.Module):
     ) -> SpanLogits:
         """The logits of the null and of each context's tokens, padded to `tokens`."""
         rows, links = self.tokenizer.windows(questions, contexts, self.window)
-        count, columns = rows.ids.shape
-        step = max(_CHUNK_PIECES.get(device.type, _CHUNK_PIECES["cpu"]) // columns, 1)
-        step = count if torch.is_grad_enabled() else step
-        chunks = (Rows(*(each[n : n + step] for each in rows)) for n in range(0, count, step))
-        logits = torch.cat([self._encode(chunk, device) for chunk in chunks], 1)
+        logits, columns = self._encode(rows, device), rows.ids.shape[1]
         if self.abstains:
             logits = logits - logits[:, :, :1]
 
@@ -108,19 +105,31 @@ class Pretrained(nn.Module):
         return SpanLogits(*pooled.view_as(slots))
 
     def _encode(self, rows: Rows, device: torch.device) -> Tensor:
-        """[2, rows, columns]: the logits of the start and of the end."""
-        columns, used = rows.ids.shape[1], int((rows.kinds != PADDING).sum(1).max())
-        if not torch.is_grad_enabled():  # training keeps to few shapes, which bf16 compiles for
-            rows = Rows(*(each[:, :used] for each in rows))
-        renumbered = np.unique(rows.ids, return_inverse=True)[1].reshape(rows.ids.shape)
-        ids, token_types, kinds, word_ids = send(
-            torch.from_numpy(np.stack([*rows, renumbered])), device
-        )
+        """[2, rows, columns]: the logits of the start and of the end.
+
+        Rows of like length are read together, in chunks that fit a CPU's cache and have little
+        padding.
+        """
+        count, columns = rows.ids.shape
+        lengths = (rows.kinds != PADDING).sum(1)
+        order = lengths.argsort(kind="stable")
+        renumbered = np.unique(rows.ids, return_inverse=True)[1].reshape(count, columns)
+        arrays = torch.from_numpy(np.stack([*rows, renumbered])[:, order])
+        ids, token_types, kinds, word_ids = send(arrays, device)
         vectors = self.network.get_input_embeddings()(ids)
-        output = self.network(
-            inputs_embeds=self.embed(vectors, word_ids, kinds == QUESTION, kinds == SPECIAL),
-            attention_mask=(kinds != PADDING).long(),
-            **{"token_type_ids": token_types} if self.token_types else {},
-        )
-        logits = torch.stack([output.start_logits, output.end_logits]).float()
-        return nn.functional.pad(logits, (0, columns - logits.shape[2]))
+        inputs = {
+            "inputs_embeds": self.embed(vectors, word_ids, kinds == QUESTION, kinds == SPECIAL),
+            "attention_mask": (kinds != PADDING).long(),
+        }
+        if self.token_types:
+            inputs["token_type_ids"] = token_types
+
+        step = max(_CHUNK_PIECES.get(device.type, _CHUNK_PIECES["cpu"]) // columns, 1)
+        widths = lengths[order] + -lengths[order] % ROW_MULTIPLE  # bf16 compiles for each shape
+        chunks = []
+        for first in range(0, count, step):
+            chunk = np.s_[first : first + step, : widths[first : first + step].max()]
+            output = self.network(**{name: each[chunk] for name, each in inputs.items()})
+            logits = torch.stack([output.start_logits, output.end_logits]).float()
+            chunks.append(nn.functional.pad(logits, (0, columns - logits.shape[2])))
+        return torch.cat(chunks, 1)[:, send(torch.from_numpy(order.argsort()), device)]
