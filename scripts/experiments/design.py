@@ -11,6 +11,7 @@ class Size(NamedTuple):
 
 SIZES = {"2_percent": Size(0.02, 0.5, 0.2), "10_percent": Size(0.1, 0.1, 0.1)}
 SEEDS = range(11, 16)  # the survey had 1 to 5, and the pilots 0
+ANSWER_TOKENS = 15
 MODELS = ("bidaf", "txl")
 _AUGMENT = "augment=[cloze,unanswerable]"
 TREATMENTS = {
@@ -41,6 +42,7 @@ class Cell(NamedTuple):
             *(TREATMENTS | PRETRAINED_TREATMENTS)[self.treatment].format(**size._asdict()).split(),
             f"optim.lr={learning_rate}",
             f"trainer.max_steps={updates}",
+            f"max_answer_tokens={ANSWER_TOKENS}",
         ]
 
 
