@@ -16,9 +16,7 @@ from squadxl.runs.recipe import recipe as recipe_of
 RESOLVED = {"seed", "trainer.precision", "data.train", "data.tests", "vectors.fingerprint"}
 # The kept runs are from commits that had other defaults for these.
 CHANGED = {"max_answer_tokens", "vectors.center", "data.negatives"}
-JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS
-# The tables of these say how many of their seeds have been run.
-JOBS += [job for job in documents.JOBS if (recording.RESULTS / f"{job.name}.scores.json").exists()]
+JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS + documents.JOBS
 RECIPES = group_by(JOBS, lambda job: job.name.partition("/seed")[0])
 
 
