@@ -30,6 +30,6 @@ plugins:
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
-  - How-to guides: [documents.md, pretrained.md, answering.md, sweeps.md, reports.md, extending.md, gpus.md]
+  - How-to guides: [documents.md, few-shot.md, pretrained.md, answering.md, sweeps.md, reports.md, extending.md, gpus.md]
   - Reference: [commands.md, configuration.md, data.md, models.md, augmentation.md, training.md, runs.md, api.md, development.md]
   - Results: [results.md, study.md, speed.md]

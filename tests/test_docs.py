@@ -13,6 +13,8 @@ from squadxl import Reader, check, evaluate, predict
 from squadxl import preview as samples
 from squadxl.data import demo
 from squadxl.data.readers import limits
+from squadxl.data.readers.reading import read_dataset
+from squadxl.data.writers import write_csv
 from squadxl.report import cli as report
 
 ROOT = Path(__file__).parents[1]
@@ -100,6 +102,20 @@ def test_your_own_documents_lead_from_a_csv_to_asking_a_folder(tiny, monkeypatch
     assert Path("scored/errors.html").exists()
     answer = output_of(capsys, predict, *asking, "--threshold", "1")
     assert Path(answer["document"]).read_text()[answer["start"] : answer["end"]] == answer["text"]
+
+
+def test_a_hundred_questions_train_with_unlabelled_text(tiny, files, monkeypatch, capsys):
+    training, evaluating, _benchmark = follow("few-shot.md", monkeypatch)
+    examples = read_dataset(files / "train.json").examples
+    for name, part in {"train.csv": examples[:20], "test.csv": examples[-5:]}.items():
+        rows = [[each.context, each.question, [*each.golds, ""][0]] for each in part]
+        write_csv(Path(name), ["context", "question", "answer"], rows)
+    Path("paragraphs.txt").write_text("Ula Vesk opened the Orr canal in 1911 for the city.\n")
+
+    small = [each for each in tiny if each.startswith("vectors")]
+    hydra_main(*training, *small, "model.width=16", "trainer.max_steps=10")
+    assert read("runs/few/run.json")["data"]["unlabelled"]
+    assert output_of(capsys, evaluate, *evaluating)["total"] == 5
 
 
 def test_the_example_of_a_users_own_model_works_as_written(monkeypatch, capsys):

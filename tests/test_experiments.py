@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support.running import merged, read
 
-from scripts.experiments import documents, recording, speedrun, study, tables
+from scripts.experiments import documents, few_shot, readers, recording, speedrun, study, tables
 from scripts.experiments.pilot import JOBS as PILOT_JOBS
 from squadxl.launch.config import compose_job
 from squadxl.report.sources.scores import Scores
@@ -13,10 +13,11 @@ from squadxl.runs.recipe import IMPLIED
 from squadxl.runs.recipe import recipe as recipe_of
 
 # Scores files hold these apart, or as the run found them.
-RESOLVED = {"seed", "trainer.precision", "data.train", "data.tests", "vectors.fingerprint"}
+RESOLVED = {"seed", "trainer.precision", "vectors.fingerprint"}
+RESOLVED |= {"data.train", "data.dev", "data.tests", "data.unlabelled"}
 # The kept runs are from commits that had other defaults for these.
 CHANGED = {"max_answer_tokens", "vectors.center", "data.negatives"}
-JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS + documents.JOBS
+JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS + documents.JOBS + few_shot.JOBS
 RECIPES = group_by(JOBS, lambda job: job.name.partition("/seed")[0])
 
 
@@ -34,6 +35,7 @@ def test_every_job_has_its_results_and_they_are_of_todays_recipe(recipe):
 
 def test_no_scores_are_kept_but_those_of_the_jobs():
     names = [*(job.name for job in JOBS), "ensemble/speedrun"]
+    names += [f"readers/{name}" for name in readers.PRETRAINED]
     folders = [
         p for p in recording.RESULTS.iterdir() if not p.name.startswith(("survey", "replication"))
     ]
@@ -51,7 +53,7 @@ def test_the_replication_is_the_study_with_other_seeds():
         assert new.settings | {"seed": 11} == first.settings | {"seed": 11}
 
 
-@pytest.mark.parametrize("folder", ["survey", "pilot", "study"])
+@pytest.mark.parametrize("folder", ["survey", "pilot", "study", "few_shot"])
 def test_runs_that_are_compared_had_one_precision(folder):
     kept = map(Scores.load, (recording.RESULTS / folder).rglob("*.scores.json"))
     assert len({run.settings["trainer.precision"] for run in kept}) == 1
