@@ -29,6 +29,7 @@ def test_every_job_has_its_results_and_they_are_of_todays_recipe(recipe):
         assert f"seed={kept.seed}" in job.overrides
         assert kept.machine["commit"]
         then = IMPLIED | kept.settings
+        assert bool(then["data.unlabelled"]) == bool(today["data.unlabelled"])
         for key in (today.keys() | then.keys()) - RESOLVED - CHANGED:
             assert then.get(key) == today.get(key), key
 

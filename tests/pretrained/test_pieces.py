@@ -138,6 +138,16 @@ def test_a_piece_on_two_tokens_starts_at_the_first_and_ends_at_the_last(encoders
     assert start[0, 3] > start[0, 4] + 4 and end[0, 4] > end[0, 3] + 4
 
 
+def test_answering_gives_the_logits_of_one_pass_in_training(encoders, monkeypatch):
+    model, batch = model_of(encoders / "bert"), batch_of(("Who?", words(1500)))
+    with torch.no_grad():
+        in_chunks = model(batch)
+    monkeypatch.setitem(pretrained._CHUNK_PIECES, "cpu", 10**6)
+    at_once = model(batch)
+    torch.testing.assert_close(in_chunks, at_once)
+    assert at_once.start.min() > -30
+
+
 def test_reading_in_chunks_changes_no_logit_or_gradient(encoders, monkeypatch):
     model, found = model_of(encoders / "bert"), []
     batch = batch_of(*(("Who?", words(count)) for count in (20, 300, 3, 11, 1)))
