@@ -139,11 +139,11 @@ def test_a_piece_on_two_tokens_starts_at_the_first_and_ends_at_the_last(encoders
 
 
 def test_answering_gives_the_logits_of_one_pass_in_training(encoders, monkeypatch):
-    model, batch = model_of(encoders / "bert"), batch_of(("Who?", words(1500)))
+    model, batch = model_of(encoders / "bert", "model.dropout=0"), batch_of(("Who?", words(1500)))
     with torch.no_grad():
         in_chunks = model(batch)
     monkeypatch.setitem(pretrained._CHUNK_PIECES, "cpu", 10**6)
-    at_once = model(batch)
+    at_once = model.train()(batch)
     torch.testing.assert_close(in_chunks, at_once)
     assert at_once.start.min() > -30
 
@@ -158,3 +158,11 @@ def test_reading_in_chunks_changes_no_logit_or_gradient(encoders, monkeypatch):
     for chunked in found[:2]:
         torch.testing.assert_close(chunked, found[2], atol=1e-4, rtol=1e-4)
     assert logits[1].min() > -30
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_only_training_looks_up_the_whole_batchs_vectors_at_once(training, encoders):
+    model, sizes = model_of(encoders / "bert").train(training), []
+    model.embed.register_forward_hook(lambda _, given, __: sizes.append(given[1].numel()))
+    model(batch_of(("Who?", words(1500))))
+    assert (len(sizes) == 1) == (max(sizes) > pretrained._CHUNK_PIECES["cpu"]) == training

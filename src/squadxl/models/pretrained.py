@@ -116,20 +116,23 @@ class Pretrained(nn.Module):
         renumbered = np.unique(rows.ids, return_inverse=True)[1].reshape(count, columns)
         arrays = torch.from_numpy(np.stack([*rows, renumbered])[:, order])
         ids, token_types, kinds, word_ids = send(arrays, device)
-        vectors = self.network.get_input_embeddings()(ids)
-        inputs = {
-            "inputs_embeds": self.embed(vectors, word_ids, kinds == QUESTION, kinds == SPECIAL),
-            "attention_mask": (kinds != PADDING).long(),
-        }
+        inputs = {"attention_mask": (kinds != PADDING).long()}
         if self.token_types:
             inputs["token_type_ids"] = token_types
 
+        def embed(at: tuple[slice, ...]) -> Tensor:
+            vectors = self.network.get_input_embeddings()(ids[at])
+            return self.embed(vectors, word_ids[at], kinds[at] == QUESTION, kinds[at] == SPECIAL)
+
+        # Training needs one dropout mask for the batch. Answering holds one chunk's vectors.
+        embedded = embed(np.s_[:, :]).__getitem__ if self.training else embed
         step = max(_CHUNK_PIECES.get(device.type, _CHUNK_PIECES["cpu"]) // columns, 1)
         widths = lengths[order] + -lengths[order] % ROW_MULTIPLE  # bf16 compiles for each shape
         chunks = []
         for first in range(0, count, step):
             chunk = np.s_[first : first + step, : widths[first : first + step].max()]
-            output = self.network(**{name: each[chunk] for name, each in inputs.items()})
+            given = {name: each[chunk] for name, each in inputs.items()}
+            output = self.network(inputs_embeds=embedded(chunk), **given)
             logits = torch.stack([output.start_logits, output.end_logits]).float()
             chunks.append(nn.functional.pad(logits, (0, columns - logits.shape[2])))
         return torch.cat(chunks, 1)[:, send(torch.from_numpy(order.argsort()), device)]
