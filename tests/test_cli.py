@@ -34,6 +34,7 @@ def test_help_needs_no_torch_and_python_m_gives_the_same(command):
         (["trian"], "invalid choice"),
         (["train", "model=txll"], "Choose from"),
         (["train", "optim.lrr=1"], "Did you mean optim.lr?"),
+        (["train", "-m", "seed=1,2", "--cfg", "job"], "do not go together"),
     ],
 )
 def test_a_typo_is_refused_before_torch_is_imported(arguments, said):

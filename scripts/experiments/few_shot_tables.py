@@ -7,7 +7,9 @@ from squadxl.report.tables import spread
 
 
 def few_shot() -> list[list[str]]:
-    rows = [["Recipe", "Questions", "Updates", "`augment.cloze.until`", "Dev", "`new_wiki`"]]
+    rows = [
+        ["Recipe", "Questions", "`trainer.max_steps`", "`augment.cloze.until`", "Dev", "`new_wiki`"]
+    ]
     for name, arm in ARMS.items():
         for size in SIZES:
             runs = [Scores.load(RESULTS / f"{job(name, size, d).name}{SUFFIX}") for d in DRAWS]

@@ -16,7 +16,7 @@ from scripts.experiments.recording import RESULTS
 from squadxl import Reader, fit
 from squadxl.data.readers.reading import read_dataset
 from squadxl.files.atomic import write_json
-from squadxl.report.sources.reading import GoldFile, hub_scores
+from squadxl.report.sources.reading import GoldFile, model_scores
 from squadxl.report.sources.scores import SUFFIX
 from squadxl.runtime.hardware import keep_freed_memory
 
@@ -73,7 +73,9 @@ def main() -> None:
         return
     for name, model in PRETRAINED.items():
         if not scores_file(name).exists():
-            hub_scores(Path(model), GoldFile(options.dev, {}, None)).save(scores_file(name))
+            model_scores(Path(model), model, GoldFile(options.dev, {}, None)).save(
+                scores_file(name)
+            )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from squadxl.options.model import (
     answering,
     chosen_threshold,
 )
-from squadxl.runs.folder import RunFolder, is_hub_model
+from squadxl.runs.folder import RunFolder, is_export, is_hub_model
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -73,8 +73,6 @@ def _take_runs(paths: list[Path]) -> list[Path]:
 
 
 def _is_model(path: Path) -> bool:
-    from squadxl.runs.export import is_export  # it imports torch
-
     if is_hub_model(path):
         return True
     if path.is_dir():

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+from squadxl.data.settings import UNLABELLED
 from squadxl.errors import log, plain_errors
 from squadxl.files.guard import guarded
 from squadxl.launch.config import compose_job
@@ -32,7 +33,10 @@ def main(arguments: list[str] | None = None) -> None:
         refuse_idle_keys(job, settings)
         with guarded("prepare", [options.out], settings.input_files):
             bundle = write_bundle(settings, options.out, all_vectors=options.all_vectors)
-        sizes = ", ".join(f"{name} {len(each.corpus):,}" for name, each in bundle.splits.items())
+        sizes = ", ".join(
+            f"{name} {len(each.corpus):,}" + " paragraphs" * (name == UNLABELLED)
+            for name, each in bundle.splits.items()
+        )
         log.info(
             f"Wrote {options.out}: {options.out.stat().st_size / 1e6:.1f} MB; questions: {sizes}"
         )

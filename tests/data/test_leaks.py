@@ -98,8 +98,8 @@ def test_scoring_on_the_training_set_must_be_asked_for(brief, capsys):
 def test_unlabelled_text_loses_its_dev_paragraphs_and_no_others(brief, layout):
     write("train.json", map(paragraph, range(10)))
     write("dev.json", map(paragraph, (21, 24)))
-    Path("more.txt").write_text(layout(list(map(paragraph, range(20, 26)))))
-    run = train("run", *brief, "data.dev=dev.json", "data.unlabelled=more.txt", "augment=eda")
+    Path("more.md").write_text(layout(list(map(paragraph, range(20, 26)))))
+    run = train("run", *brief, "data.dev=dev.json", "data.unlabelled=more.md", "augment=eda")
     assert read(run / "run.json")["data"]["unlabelled"]["paragraphs"] == 4
 
 

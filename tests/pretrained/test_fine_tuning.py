@@ -149,6 +149,12 @@ def test_what_cannot_apply_is_refused(override, said, tuning, capsys):
     assert said in refusal(capsys, train, "run", *tuning, *override.split())
 
 
+@pytest.mark.parametrize("choice", ["experiment=small_data", "experiment=few_shot", "optim=muon"])
+def test_a_from_scratch_learning_rate_is_refused(choice, tuning, capsys):
+    without_rate = [each for each in tuning if not each.startswith("optim.lr")]
+    assert f"{choice} has optim.lr=" in refusal(capsys, train, "run", *without_rate, choice)
+
+
 def edit_config(folder, **changes):
     (folder / "config.json").write_text(json.dumps(read(folder / "config.json") | changes))
 

@@ -43,8 +43,8 @@ def test_only_a_model_that_learned_to_abstains(encoders):
 def test_the_commands_take_it(encoders, files, run, capsys):
     model, dev = f"hf:{encoders / 'answers'}", files / "dev.json"
     scores = output_of(capsys, evaluate, model, dev)
-    assert scores["abstain_rate"] == 0
-    assert output_of(capsys, evaluate, run, model, dev) != scores
+    assert scores["abstain_rate"] == 0 and scores["nll"] is None
+    assert output_of(capsys, evaluate, run, model, dev)["nll"] > 0
     Path("mill.txt").write_text(PAIR[1])
     asked = output_of(capsys, predict, "--question", PAIR[0], "--context-file", "mill.txt", model)
     assert asked["text"] == Reader.load(model).answer(*PAIR).text
@@ -52,9 +52,10 @@ def test_the_commands_take_it(encoders, files, run, capsys):
     assert output_of(capsys, evaluate, "export", dev) == scores
 
     assert "--dev FILE" in refusal(capsys, report.main, [str(run), model])
-    report.main([str(run), model, "--dev", str(dev), "--out", "report"])
-    (row,) = (line for line in Path("report/runs.csv").read_text().splitlines() if "hf:" in line)
-    assert f"{scores['f1']:.2f}"[:-1] in row
+    report.main([str(run), model, "export", "--dev", str(dev), "--out", "report"])
+    for name in ("hf:", "export"):
+        (row,) = (line for line in Path("report/runs.csv").read_text().splitlines() if name in line)
+        assert f"{scores['f1']:.2f}"[:-1] in row
 
 
 def test_fine_tuning_it_teaches_it_to_abstain(plain, encoders):
@@ -68,8 +69,10 @@ def test_fine_tuning_it_teaches_it_to_abstain(plain, encoders):
 
 
 def test_the_base_keeps_its_encoder(plain, encoders, capsys):
-    tuning = [*plain, f"init_from=hf:{encoders / 'answers'}", "model=pretrained", "model.window=32"]
-    assert "own encoder" in refusal(capsys, train, "run", *tuning, "model.name=other")
+    tuning = [*plain, f"init_from=hf:{encoders / 'answers'}", "+model.window=32"]
+    assert "own encoder" in refusal(capsys, train, "run", *tuning, "+model.name=other")
+    assert "write +model.window" in refusal(capsys, train, "run", *tuning[:-1], "model.window=32")
+    assert "Leave out experiment=" in refusal(capsys, train, "run", *tuning, "experiment=few_shot")
     assert read(train("run", *tuning) / "run.json")["encoder"]["name"] == str(encoders / "answers")
 
 
@@ -88,6 +91,15 @@ def test_a_model_that_cannot_answer_is_refused(encoders):
         Reader.load(encoders / "answers")
     with pytest.raises(SquadxlError, match="Name a model"):
         Reader.load("hf:")
+
+
+def test_a_name_in_the_wrong_place_gets_the_right_one(tuning, run, encoders, capsys):
+    for name in (run, f"hf:{encoders / 'answers'}"):
+        assert "as init_from" in refusal(capsys, train, "run", *tuning, f"model.name={name}")
+    with pytest.raises(SquadxlError, match="without hf:"):
+        Reader.load(f"hf:{run}")
+    with pytest.raises(SquadxlError, match="hf:NAME"):
+        Reader.load("deepset/tinyroberta-squad2")
 
 
 def test_a_model_that_the_hub_lacks_gets_one_line(server, files):

@@ -39,7 +39,8 @@ def read_splits(data: DataSettings, seen: Sequence[str] = ()) -> dict[str, Datas
         for path in paths:
             if not is_data(path):
                 key = name.replace("/", ".")
-                raise SquadxlError(f"data.{key}={path} is not a file. Check the path.")
+                join = ", or join several texts into one .txt file" * (name == UNLABELLED)
+                raise SquadxlError(f"data.{key}={path} is not a file. Check the path{join}.")
     labelled = {name: paths for name, paths in given.items() if name != UNLABELLED}
     files = [path for paths in labelled.values() for path in paths]
     read = dict(zip(files, read_datasets(files, data.columns), strict=True))

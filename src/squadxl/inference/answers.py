@@ -62,5 +62,5 @@ class Answer:
 
 class Prediction(NamedTuple):
     answer: Answer
-    nll: float | None  # None where there is no label
+    nll: float | None  # None where there is no label, or the model cannot abstain
     probabilities: np.ndarray | None = None  # [2, slots]: of the start and the end, if kept

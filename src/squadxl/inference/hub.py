@@ -13,6 +13,7 @@ from squadxl.data.lengths import LEAST_ANSWER_LIMIT
 from squadxl.errors import SquadxlError, log
 from squadxl.models.hugging_face import read_encoder, read_weights
 from squadxl.runs.checkpoint import NO_VECTORS, Checkpoint, CheckpointMetadata, VectorsUsed
+from squadxl.runs.folder import HUB, RunFolder, is_export, is_hub_model
 from squadxl.runs.model_config import ModelConfig
 from squadxl.runs.recipe import CONFIG_DIR, NO_DROPOUT
 
@@ -34,6 +35,7 @@ _ABSTAINS: dict[str, bool] = {}  # by revision
 def open_hub_model(reference: str) -> Checkpoint:
     """`reference` is a folder, a name on the hub, or NAME@REVISION."""
     name, revision = _split(reference)
+    refuse_own_name(name)
     encoder = read_encoder(name, revision)
     with torch.random.fork_rng(devices=[]):
         weights, has_head = read_weights(name, revision)
@@ -67,6 +69,18 @@ def open_hub_model(reference: str) -> Checkpoint:
         log.info(f"{name}, revision {encoder.revision[:12]}: a pretrained model that {habit}")
     architecture.model["abstains"] = _ABSTAINS[encoder.revision]
     return checkpoint
+
+
+def refuse_own_name(name: str) -> None:
+    """Where a Hugging Face model's plain name belongs."""
+    given = Path(name).expanduser()
+    if is_hub_model(given):
+        raise SquadxlError(f"{name} names no encoder. Leave out {HUB}, or give it as init_from.")
+    if is_export(given) or RunFolder(given).best.exists():
+        raise SquadxlError(
+            f"{name} is a model of squadxl's own. Give it without {HUB}, and to train it further, "
+            "as init_from."
+        )
 
 
 def _split(reference: str) -> tuple[str, str | None]:

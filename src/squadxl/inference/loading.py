@@ -12,8 +12,8 @@ from squadxl.files.cache import default_cache_dir
 from squadxl.inference.hub import open_hub_model
 from squadxl.inference.predictor import TrainedModel
 from squadxl.runs.checkpoint import Checkpoint, VectorsUsed
-from squadxl.runs.export import is_export, read_export
-from squadxl.runs.folder import HUB, RunFolder, is_hub_model, runs_in
+from squadxl.runs.export import read_export
+from squadxl.runs.folder import HUB, RunFolder, is_export, is_hub_model, runs_in
 
 
 def open_checkpoint(path: Path, trust: Collection[str]) -> Checkpoint:
@@ -88,7 +88,9 @@ def _find(path: Path) -> Checkpoint:
     if path.is_file():
         return Checkpoint.load(path)
     if not path.exists():
-        raise SquadxlError(f"{path} does not exist. Give a run folder, a checkpoint or an export.")
+        raise SquadxlError(
+            f"{path} does not exist. Give a run folder, a checkpoint, an export or {HUB}NAME."
+        )
     if is_export(path):
         return read_export(path)
     if (path / "config.json").exists():

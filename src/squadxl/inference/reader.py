@@ -111,8 +111,9 @@ class Reader:
         tuned = self._checkpoints[0].metadata.tuned_threshold
         if len(self._members) > 1 or tuned is None:
             raise SquadxlError(
-                "There is no tuned threshold for an ensemble, or for a checkpoint between "
-                "validations. Give best_f1_thresh from squadxl evaluate on dev as the threshold."
+                "There is no tuned threshold for an ensemble, an hf: model, or a checkpoint "
+                "between validations. Give best_f1_thresh from squadxl evaluate on dev as the "
+                "threshold."
             )
         return tuned
 

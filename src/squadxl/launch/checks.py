@@ -14,17 +14,16 @@ from squadxl.training.settings import Settings
 from squadxl.training.start import architecture_of
 from squadxl.training.trainer import build_callbacks, quiet_lightning
 
+_FROM_SCRATCH_LR = 1e-3  # and above
+
 
 def check(job: Job, settings: Settings) -> None:
     """Builds each part of the run once, without its data."""
     refuse_inputs(job.run.own_files(), settings.input_files)
     refuse_idle_keys(job, settings)
     _refuse_idle_rdrop(settings)
-    if settings.trainer.compile and settings.architecture.is_pretrained:
-        raise SquadxlError(
-            "trainer.compile=true does not take model=pretrained, whose rows of word pieces have "
-            "no fixed shapes. Leave it out."
-        )
+    if settings.architecture.is_pretrained:
+        _check_pretrained(job, settings)
     require_logged(settings.callbacks, settings.optim.scheduler, settings.objective.target)
     with quiet_lightning():
         model = architecture_of(settings, job.run.last).build(settings.vectors.width)
@@ -34,6 +33,23 @@ def check(job: Job, settings: Settings) -> None:
         build_callbacks(settings.callbacks, job.run)
         settings.build_augmentations()
     logger_factories(settings.logger)
+
+
+def _check_pretrained(job: Job, settings: Settings) -> None:
+    if settings.trainer.compile:
+        raise SquadxlError(
+            "trainer.compile=true does not take model=pretrained, whose rows of word pieces have "
+            "no fixed shapes. Leave it out."
+        )
+    lr = settings.optim.lr
+    is_meant = "optim.lr" in job.overridden or job.repeats or job.choices["optim"] == "inherited"
+    if lr != "auto" and lr >= _FROM_SCRATCH_LR and not is_meant:
+        groups = [f"{g}={job.choices[g]}" for g in ("experiment", "optim") if g in job.overridden]
+        raise SquadxlError(
+            f"{' '.join(groups) or 'This config'} has optim.lr={lr}, a rate for training from "
+            "scratch that would undo the pretraining. Leave that out, or add optim.lr=auto or a "
+            "rate of your own."
+        )
 
 
 class _Idle(NamedTuple):

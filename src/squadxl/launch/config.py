@@ -157,10 +157,23 @@ def explaining_hydra() -> Iterator[None]:
         if "Ambiguous value" in str(error):
             raise SquadxlError(f"{_opening(error, 1)}. To sweep over values, add -m.") from None
         raise SquadxlError(_opening(error)) from None
+    except ValueError as error:
+        if not str(error).startswith("Only one of --run"):
+            raise
+        raise SquadxlError(
+            "-m, --cfg and --info do not go together. To see one job of a sweep, leave out -m "
+            "and give each key one value."
+        ) from None
 
 
 def _guess(key: str, error: Exception) -> str:
     section, dot, name = key.rpartition(".")
+    presets = sorted(CONFIG_DIR.glob("model/*.yaml")) if section == "model" else []
+    if owner := next((each for each in presets if name in yaml.safe_load(each.read_bytes())), None):
+        return (
+            f"It is one of model={owner.stem}, and each job of a sweep must have it. "
+            f"For the model of init_from, write +{key}. "
+        )
     siblings = getattr(error.__cause__, "parent_node", None) or ()
     near = get_close_matches(name, list(map(str, siblings)), 1)
     return f"Did you mean {section}{dot}{near[0]}? " if near else ""

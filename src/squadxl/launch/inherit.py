@@ -53,8 +53,11 @@ def _from_base(job: Job) -> Job:
     if "vectors" in overridden and not (settings.data.bundle or is_pretrained):
         _require_same_vectors(settings, metadata)
     ours, theirs = job.config["model"].get("_target_"), base["model"].get("_target_")
-    if {"model", "experiment"} & set(overridden) and ours != theirs:
-        raise SquadxlError(f"{path} is a {theirs}, not a {ours}. Leave out model= to fine-tune it.")
+    choosing = [group for group in ("model", "experiment") if group in overridden]
+    if choosing and ours != theirs:
+        raise SquadxlError(
+            f"{path} is a {theirs}, not a {ours}. Leave out {choosing[0]}= to fine-tune it."
+        )
 
     config, choices = deepcopy(job.config), dict(job.choices)
     if not is_pretrained:  # whose augmentation may take any vectors

@@ -128,10 +128,11 @@ def _config(stored: dict[str, Any]) -> Any:
 
 def _locate(name: str, revision: str | None) -> tuple[Path, str]:
     """The model's folder, and its revision."""
-    is_local = Path(name).expanduser().is_dir()
+    given = Path(name).expanduser()
+    is_local = given.is_dir()
     if is_local and revision is not None:
         raise SquadxlError(f"{name} is a folder, which has no revisions. Leave the revision out.")
-    folder = Path(name).expanduser() if is_local else _download(name, revision)
+    folder = given if is_local else _download(name, revision)
     if not (weights := sorted(folder.glob(_WEIGHTS))):
         raise SquadxlError(
             f"{name} has no model.safetensors, and other formats can run code. If you trust it, "
@@ -153,8 +154,8 @@ def _download(name: str, revision: str | None) -> Path:
     except Exception as error:  # the hub's own errors, and those of its HTTP library
         raise SquadxlError(
             f"{name} is not a folder, and cannot be had from the Hugging Face hub "
-            f"({first_line(error.__cause__ or error)}). Check the name and the network. Without "
-            "a network, give a folder that holds the model."
+            f"({first_line(error.__cause__ or error)}). Check the name, any revision and the "
+            "network. Without a network, give a folder that holds the model."
         ) from error
 
 

@@ -11,14 +11,11 @@ from squadxl.data.vectors.table import PACKED_FILES, PLAIN_FILES, WordVectors
 from squadxl.errors import SquadxlError, first_line
 from squadxl.files.atomic import atomic_folder, file_digest, write_bytes, write_json
 from squadxl.runs.checkpoint import Checkpoint, VectorsUsed, parse_metadata
+from squadxl.runs.folder import EXPORT_CONFIG
 from squadxl.runs.formats import check_stamp, damaged, read_json, stamp
 
-_CONFIG, _VOCABULARY, _WEIGHTS = "squadxl.json", "vocabulary.json", "model.safetensors"
+_VOCABULARY, _WEIGHTS = "vocabulary.json", "model.safetensors"
 _COMPACT_BYTES, _LEAST_VECTOR_BYTES = 47_000_000, 15_000_000  # estimates err by a few percent
-
-
-def is_export(path: Path) -> bool:
-    return (path / _CONFIG).exists()
 
 
 def write_export(
@@ -47,11 +44,11 @@ def write_export(
         vectors.save(folder)
         metadata["compact"] = vectors.is_rounded
         sums = {name: file_digest(folder / name) for name in _checked(metadata)}
-        write_json(folder / _CONFIG, {**stamp("export"), **metadata, "sha256": sums})
+        write_json(folder / EXPORT_CONFIG, {**stamp("export"), **metadata, "sha256": sums})
 
 
 def read_export(path: Path) -> Checkpoint:
-    stored = check_stamp(read_json(path / _CONFIG), "export", path / _CONFIG)
+    stored = check_stamp(read_json(path / EXPORT_CONFIG), "export", path / EXPORT_CONFIG)
     sums = stored.get("sha256")
     for name in _checked(stored):
         if not (path / name).is_file():
@@ -60,7 +57,7 @@ def read_export(path: Path) -> Checkpoint:
             raise damaged(path / name, "its checksum is wrong")
     metadata = parse_metadata(
         {**stored, "vocabulary": read_json(path / _VOCABULARY)},
-        path / _CONFIG,
+        path / EXPORT_CONFIG,
     )
     metadata.vectors.places = [str(path.absolute())]
     try:

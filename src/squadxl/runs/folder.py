@@ -17,6 +17,7 @@ from squadxl.runs.migrations import migrate_config
 
 Status = Literal["running", "finished", "stopped", "failed", "duplicate"]
 HUB = "hf:"
+EXPORT_CONFIG = "squadxl.json"
 SCORE_FILES = ("metrics.json", "predictions.json", "questions.jsonl")
 _WRITTEN_FIRST = ("config.yaml", "data_problems.json", "traceback.txt")
 _WRITTEN = (
@@ -138,6 +139,10 @@ class RunFolder:
 
 def runs_in(sweep: Path) -> list[RunFolder]:
     return [RunFolder(path.parent) for path in sorted(sweep.glob("*/run.json"))]
+
+
+def is_export(path: Path) -> bool:
+    return (path / EXPORT_CONFIG).exists()
 
 
 def is_hub_model(path: Path) -> bool:

@@ -13,7 +13,10 @@ import torch
 from squadxl.ops.kernels import library
 from squadxl.runtime.hardware import cpu_name
 
-_PACKAGES = ("squadxl", "torch", "pytorch-lightning", "hydra-core", "spacy", "numpy")
+_PACKAGES = (
+    *("squadxl", "torch", "pytorch-lightning", "hydra-core"),
+    *("spacy", "numpy", "transformers"),
+)
 
 
 def describe_machine(device: torch.device) -> dict[str, Any]:

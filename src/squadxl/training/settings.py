@@ -242,7 +242,8 @@ class Settings(Section):
             if stage.context_tokens > self.data.max_context_tokens:
                 raise SquadxlError(
                     f"augment.{stage.name} makes contexts of {stage.context_tokens} tokens, which "
-                    "would be cut again. Raise data.max_context_tokens to that."
+                    "would be cut again. Raise data.max_context_tokens to that, or ask for fewer, "
+                    "as with augment.document.tokens."
                 )
         return stages
 

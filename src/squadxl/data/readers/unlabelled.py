@@ -13,8 +13,8 @@ from squadxl.errors import SquadxlError, log
 
 
 def read_paragraphs(path: Path) -> Dataset:
-    """A .txt file's paragraphs, or the contexts of a file of questions. Each has no question."""
-    if ".txt" in path.suffixes:
+    """A text file's paragraphs, or the contexts of a file of questions. Each has no question."""
+    if {".txt", ".md"} & set(path.suffixes):
         with naming_file(path):
             content = read_bytes(path)
             text = decode(content, path).strip()

@@ -9,12 +9,12 @@ from squadxl.errors import SquadxlError
 from squadxl.report.sources.reading import (
     GoldFile,
     evaluation_scores,
-    hub_scores,
+    model_scores,
     run_scores,
     system_scores,
 )
 from squadxl.report.sources.scores import DEV, SUFFIX, Scores
-from squadxl.runs.folder import RunFolder, is_hub_model
+from squadxl.runs.folder import RunFolder, is_export, is_hub_model
 
 _PREDICTIONS = (".json", ".jsonl", ".csv", ".tsv", ".gz")
 
@@ -41,7 +41,7 @@ def collect(places: Sequence[Path], split: str, gold: GoldFile | None, cluster: 
         raise SquadxlError(f"cluster={cluster} is not allowed: give paragraph or article.")
     names = _names(_find([place for place in places if not is_hub_model(place)], gold))
     read = [_read(path, name, gold) for path, name in names.items()]
-    read += [hub_scores(place, gold) for place in dict.fromkeys(places) if is_hub_model(place)]
+    read += [model_scores(p, str(p), gold) for p in dict.fromkeys(places) if is_hub_model(p)]
     scored = [each for each in read if isinstance(each, Scores)]
     _identify_bases(scored)
     found = Collection([], [], [each for each in read if isinstance(each, LeftOut)])
@@ -95,7 +95,7 @@ def keep_scores(folder: Path, runs: Sequence[Scores]) -> None:
 def _find(places: Sequence[Path], gold: GoldFile | None) -> list[Path]:
     found: dict[Path, Path] = {}
     for place in places:
-        inside = list(_runs_under(place))
+        inside = [place] if is_export(place) else list(_runs_under(place))
         if gold and not inside:
             files = [path for path in sorted(place.glob("*")) if path.suffix in _PREDICTIONS]
             inside = [
@@ -162,6 +162,8 @@ def _as_text(name: str) -> str:
 
 
 def _read(path: Path, name: str, gold: GoldFile | None) -> Scores | LeftOut:
+    if is_export(path):
+        return model_scores(path, name, gold)
     try:
         if gold and _is_predictions(path):
             return system_scores(path, name, gold)

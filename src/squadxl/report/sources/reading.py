@@ -110,8 +110,8 @@ def evaluation_scores(folder: Path, name: str, gold: GoldFile | None) -> Scores:
         return Scores(**fields)
 
 
-def hub_scores(model: Path, gold: GoldFile | None) -> Scores:
-    """Of hf:NAME, which answers the questions now. In another process, since that needs torch."""
+def model_scores(model: Path, name: str, gold: GoldFile | None) -> Scores:
+    """Of an export or hf:NAME, which answers now. In another process, since that needs torch."""
     if gold is None:
         raise SquadxlError(f"{model} has no scores yet. Give it questions with --dev FILE.")
     with TemporaryDirectory() as folder:
@@ -122,7 +122,7 @@ def hub_scores(model: Path, gold: GoldFile | None) -> Scores:
         if done.returncode:
             raise SquadxlError(done.stderr.strip().rpartition("\n")[2].removeprefix("error: "))
         rows = _read_questions(Path(folder))
-        scores = evaluation_scores(Path(folder), str(model), gold)
+        scores = evaluation_scores(Path(folder), name, gold)
     return scores.model_copy(update={"read_answers": lambda: rows})
 
 
