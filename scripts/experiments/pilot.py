@@ -17,7 +17,8 @@ SEED = 0
 # The default, and twice it.
 LEARNING_RATES = {"bidaf": (5e-3, 1e-2), "txl": (3e-3, 6e-3), "pretrained": (1.5e-4, 3e-4)}
 RATE_JUDGED_ON = ("nothing", "augmentation")
-TOLERANCE, LONGEST = 0.5, 3200
+TOLERANCE = 0.5
+LONGEST = {"bidaf": 3200, "txl": 3200, "pretrained": 800}  # whose update costs six times as much
 
 
 def first_length(cell: Cell) -> int:
@@ -69,7 +70,7 @@ class Pilot:
             near_best = _near_best(scores)
             if near_best == tried[:1]:
                 tried.insert(0, tried[0] // 2)
-            elif near_best == tried[-1:] and tried[-1] < LONGEST:
+            elif near_best == tried[-1:] and tried[-1] < LONGEST[cell.model]:
                 tried.append(2 * tried[-1])
             else:
                 return scores
