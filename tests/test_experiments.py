@@ -6,6 +6,7 @@ from support.running import merged, read
 
 from scripts.experiments import documents, few_shot, readers, recording, speedrun, study, tables
 from scripts.experiments.pilot import JOBS as PILOT_JOBS
+from scripts.experiments.pretraining import JOBS as PRETRAINING_JOBS
 from squadxl.launch.config import compose_job
 from squadxl.report.sources.scores import Scores
 from squadxl.report.sources.settings import group_by
@@ -18,6 +19,8 @@ RESOLVED |= {"data.train", "data.dev", "data.tests", "data.unlabelled"}
 # The kept runs are from commits that had other defaults for these.
 CHANGED = {"max_answer_tokens", "vectors.center", "data.negatives"}
 JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS + documents.JOBS + few_shot.JOBS
+# No table uses these until all have been run.
+JOBS += [j for j in PRETRAINING_JOBS if (recording.RESULTS / f"{j.name}.scores.json").exists()]
 RECIPES = group_by(JOBS, lambda job: job.name.partition("/seed")[0])
 
 
