@@ -14,7 +14,7 @@ from squadxl.runs.recipe import IMPLIED
 from squadxl.runs.recipe import recipe as recipe_of
 
 # Scores files hold these apart, or as the run found them.
-RESOLVED = {"seed", "trainer.precision", "vectors.fingerprint"}
+RESOLVED = {"seed", "trainer.precision", "vectors.fingerprint", "model.revision"}
 RESOLVED |= {"data.train", "data.dev", "data.tests", "data.unlabelled"}
 # The kept runs are from commits that had other defaults for these.
 CHANGED = {"max_answer_tokens", "vectors.center", "data.negatives"}
@@ -58,9 +58,10 @@ def test_the_replication_is_the_study_with_other_seeds():
 
 
 @pytest.mark.parametrize("folder", ["survey", "pilot", "study", "few_shot"])
-def test_runs_that_are_compared_had_one_precision(folder):
-    kept = map(Scores.load, (recording.RESULTS / folder).rglob("*.scores.json"))
+def test_runs_that_are_compared_had_one_precision_and_one_revision_of_the_encoder(folder):
+    kept = [*map(Scores.load, (recording.RESULTS / folder).rglob("*.scores.json"))]
     assert len({run.settings["trainer.precision"] for run in kept}) == 1
+    assert len({run.settings.get("model.revision") for run in kept} - {None}) <= 1
 
 
 @pytest.mark.parametrize("recipe", ["best", "study/2_percent/txl/both"])
