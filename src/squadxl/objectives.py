@@ -227,7 +227,7 @@ class Distillation(nn.Module):
             }
             sent = {name: send(torch.from_numpy(column), device) for name, column in own.items()}
             logits = teacher.model.to(device)(replace(batch, words=replace(batch.words, **sent)))
-            if not getattr(teacher.model, "abstains", True):
+            if not teacher.can_abstain:
                 logits = _abstaining_as_labelled(logits, labels)
             member_log_probs.append(torch.stack(self._soften(log_probabilities(logits, mask))))
         return SpanLogits(*torch.stack(member_log_probs).logsumexp(0) - np.log(len(self._teachers)))

@@ -44,7 +44,8 @@ def test_the_commands_take_it(encoders, files, run, capsys):
     model, dev = f"hf:{encoders / 'answers'}", files / "dev.json"
     scores = output_of(capsys, evaluate, model, dev)
     assert scores["abstain_rate"] == 0 and scores["nll"] is None
-    assert output_of(capsys, evaluate, run, model, dev)["nll"] > 0
+    together = output_of(capsys, evaluate, run, model, dev)
+    assert together != scores and together["nll"] > 0
     Path("mill.txt").write_text(PAIR[1])
     asked = output_of(capsys, predict, "--question", PAIR[0], "--context-file", "mill.txt", model)
     assert asked["text"] == Reader.load(model).answer(*PAIR).text
@@ -71,6 +72,8 @@ def test_fine_tuning_it_teaches_it_to_abstain(plain, encoders):
 def test_the_base_keeps_its_encoder(plain, encoders, capsys):
     tuning = [*plain, f"init_from=hf:{encoders / 'answers'}", "+model.window=32"]
     assert "own encoder" in refusal(capsys, train, "run", *tuning, "+model.name=other")
+    named = [*tuning[:-1], "model=pretrained", "model.window=32", "model.name=other"]
+    assert "own encoder" in refusal(capsys, train, "run", *named)
     assert "write +model.window" in refusal(capsys, train, "run", *tuning[:-1], "model.window=32")
     assert "Leave out experiment=" in refusal(capsys, train, "run", *tuning, "experiment=few_shot")
     assert read(train("run", *tuning) / "run.json")["encoder"]["name"] == str(encoders / "answers")

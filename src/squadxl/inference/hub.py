@@ -35,7 +35,7 @@ _ABSTAINS: dict[str, bool] = {}  # by revision
 def open_hub_model(reference: str) -> Checkpoint:
     """`reference` is a folder, a name on the hub, or NAME@REVISION."""
     name, revision = _split(reference)
-    refuse_own_name(name)
+    check_encoder_name(name)
     encoder = read_encoder(name, revision)
     with torch.random.fork_rng(devices=[]):
         weights, has_head = read_weights(name, revision)
@@ -71,8 +71,8 @@ def open_hub_model(reference: str) -> Checkpoint:
     return checkpoint
 
 
-def refuse_own_name(name: str) -> None:
-    """Where a Hugging Face model's plain name belongs."""
+def check_encoder_name(name: str) -> None:
+    """Refuses a run, an export or hf:NAME in the place of a Hugging Face name or folder."""
     given = Path(name).expanduser()
     if is_hub_model(given):
         raise SquadxlError(f"{name} names no encoder. Leave out {HUB}, or give it as init_from.")

@@ -41,6 +41,11 @@ class TrainedModel:
     vectors: WordVectors
 
     @property
+    def can_abstain(self) -> bool:
+        """False for a pretrained model that never learned to."""
+        return getattr(self.model, "abstains", True)
+
+    @property
     def device(self) -> torch.device:
         return next(self.model.parameters()).device
 
@@ -176,7 +181,7 @@ class Predictor:
         start, end = torch.from_numpy(labels.clip(min=0)).T
         nlls = span_nll(log_probs, SimpleNamespace(start=start, end=end)).tolist()
         # A model that never abstains gives the null no probability, so its NLL would be infinite.
-        has_null = any(getattr(member.model, "abstains", True) for member in self.members)
+        can_abstain = any(member.can_abstain for member in self.members)
         probabilities = (
             torch.stack(tuple(log_probs), 1).exp().numpy() if keep_probabilities else None
         )
@@ -185,7 +190,7 @@ class Predictor:
             keys[row, : self.corpus.context_lengths[index]] = self._keys_of(index)
         best = best_spans(log_probs, torch.from_numpy(keys), self.max_answer_tokens, n_best)
         for row, (index, found) in enumerate(zip(indices.tolist(), _rows(best), strict=True)):
-            nll = nlls[row] if has_null and labels[row, 0] != NO_LABEL else None
+            nll = nlls[row] if can_abstain and labels[row, 0] != NO_LABEL else None
             spans = [self._span(index, *each) for each in found.spans]
             answer = found.answer(spans if self.corpus.question_lengths[index] else [], threshold)
             slots = 1 + self.corpus.context_lengths[index]

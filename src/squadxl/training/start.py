@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import nn
 
-from squadxl.inference.hub import refuse_own_name
+from squadxl.inference.hub import check_encoder_name
 from squadxl.inference.loading import open_checkpoint
 from squadxl.models.hugging_face import read_encoder, read_weights
 from squadxl.runs.checkpoint import Checkpoint
@@ -29,7 +29,7 @@ def architecture_of(settings: Settings, last: Path | None = None) -> ModelConfig
     stored = Checkpoint.load(last) if last and last.exists() else open_base(settings)
     encoder = stored and stored.metadata.architecture.encoder
     if not encoder or encoder.name != name:
-        refuse_own_name(name)
+        check_encoder_name(name)
         encoder = read_encoder(name, revision)
     return architecture.model_copy(update={"encoder": encoder})
 
