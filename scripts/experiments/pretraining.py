@@ -10,7 +10,10 @@ from scripts.experiments.pilot import Pilot
 from scripts.experiments.recording import record_all
 from scripts.experiments.study import ARM_SEEDS, tuned_jobs
 
-JOBS = [*Pilot().jobs(PRETRAINED_CELLS), *tuned_jobs(Pilot(), PRETRAINED_CELLS, ARM_SEEDS)]
+JOBS = [
+    *Pilot().jobs(PRETRAINED_CELLS),
+    *(job for cell in PRETRAINED_CELLS for job in tuned_jobs(Pilot(), [cell], ARM_SEEDS)),
+]
 
 if __name__ == "__main__":
     record_all(JOBS, __doc__)

@@ -12,11 +12,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from support.building import batch_of, collator_of, settings_of, words
 from support.encoders import KINDS, MAX_PIECES, tokenizer_of
+from torch import Tensor
+from torch.autograd.graph import saved_tensors_hooks
 
 from squadxl.data.batching.pieces import CONTEXT, PADDING, QUESTION, PieceTokenizer
 from squadxl.data.examples import Example
 from squadxl.data.text.cleaning import clean_text
 from squadxl.models import pretrained
+from squadxl.ops.encoder_dropout import CheapDropout
 from squadxl.testing import check_built_model
 from squadxl.training.start import architecture_of
 
@@ -131,6 +134,33 @@ def test_the_kernel_gives_torchs_logits_and_gradients(encoders, monkeypatch):
         logits = torch.cat(model(batch))
         found.append((logits, torch.autograd.grad(logits.square().sum(), [*model.parameters()])))
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_checkpointing_gives_the_same_gradients_under_dropout(kind, encoders):
+    batch, found = batch_of(("Who?", words(40)), ("Who else?", words(9))), []
+    for checkpointing in (False, True):
+        torch.manual_seed(0)
+        model = model_of(encoders / kind, f"model.{checkpointing=}", "model.dropout=0.3").train()
+        loss = torch.cat(model(batch)).tanh().sum()
+        found.append(torch.autograd.grad(loss, [*model.parameters()]))
+    torch.testing.assert_close(*found)
+
+
+def test_attention_drops_torchs_weights_and_keeps_none_for_the_backward_pass():
+    torch.manual_seed(0)
+    query, key = torch.randn(2, 3, 2, 50, 4)
+    value = torch.eye(50).repeat(3, 2, 1, 1).requires_grad_()  # so the result is the weights
+    seen, kept = (torch.arange(50) < torch.tensor([[50], [30], [9]]))[:, None, None], []
+    attend = torch.nn.functional.scaled_dot_product_attention
+    with saved_tensors_hooks(lambda each: kept.append(each) or each, Tensor.clone), CheapDropout():
+        dropped = attend(query, key, value, attn_mask=seen, dropout_p=0.25)
+    assert not [each for each in kept if each.shape == dropped.shape and not each.equal(value)]
+    weights = attend(query, key, value, seen)
+    torch.testing.assert_close(dropped, weights * (dropped > 0) / 0.75)
+    assert (dropped == 0)[weights > 0].float().mean() == pytest.approx(0.25, abs=0.02)
+    (gradient,) = torch.autograd.grad(dropped.sum(), value)
+    torch.testing.assert_close(gradient[..., 0], dropped.sum(2))
 
 
 def test_a_piece_on_two_tokens_starts_at_the_first_and_ends_at_the_last(encoders):

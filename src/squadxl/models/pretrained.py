@@ -5,6 +5,7 @@ strings -> word pieces, in windows -> encoder -> each piece's logits -> each tok
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from squadxl.data.batching.segment_plans import ROW_MULTIPLE
 from squadxl.errors import SquadxlError
 from squadxl.layers import PieceEmbedding
 from squadxl.models.hugging_face import EncoderFiles, build_network
+from squadxl.ops.encoder_dropout import CheapDropout
 from squadxl.ops.linear import KernelLinear
 from squadxl.ranges import Rate, Size, checked
 
@@ -68,7 +70,9 @@ class Pretrained(nn.Module):
         if checkpointing:
             if not self.network.supports_gradient_checkpointing:
                 raise SquadxlError(f"{encoder.name} has no checkpointing. Leave that out.")
-            self.network.activation_checkpointing_enable({"use_reentrant": False})
+            self.network.activation_checkpointing_enable(
+                {"use_reentrant": False, "context_fn": _checkpoint_contexts}
+            )
 
     @property
     def fitting_lr(self) -> float:
@@ -132,7 +136,13 @@ class Pretrained(nn.Module):
         for first in range(0, count, step):
             chunk = np.s_[first : first + step, : widths[first : first + step].max()]
             given = {name: each[chunk] for name, each in inputs.items()}
-            output = self.network(inputs_embeds=embedded(chunk), **given)
+            with CheapDropout() if self.training and device.type == "cpu" else nullcontext():
+                output = self.network(inputs_embeds=embedded(chunk), **given)
             logits = torch.stack([output.start_logits, output.end_logits]).float()
             chunks.append(nn.functional.pad(logits, (0, columns - logits.shape[2])))
         return torch.cat(chunks, 1)[:, send(torch.from_numpy(order.argsort()), device)]
+
+
+def _checkpoint_contexts() -> tuple[object, object]:
+    """The backward pass must draw its masks as the forward pass did."""
+    return nullcontext(), CheapDropout()
