@@ -87,8 +87,7 @@ def _score(
     if folder:
         title = f"{' + '.join(map(str, options.runs))} on {dataset.path.name}"
         write_error_page(folder / _PAGE, title, evaluation, corpus)
-        weights = [checkpoint.weights_digest for checkpoint in reader._checkpoints]
-        write_origin(folder, options.runs, weights, dataset)
+        write_origin(folder, options.runs, reader._checkpoints, dataset)
         evaluation.write(folder)
         log.info(f"Wrote {folder}. Open {folder / _PAGE} to see the errors.")
     return evaluation.metrics

@@ -42,7 +42,9 @@ def test_only_a_model_that_learned_to_abstains(encoders):
 
 def test_the_commands_take_it(encoders, files, run, capsys):
     model, dev = f"hf:{encoders / 'answers'}", files / "dev.json"
-    scores = output_of(capsys, evaluate, model, dev)
+    scores = output_of(capsys, evaluate, model, dev, "--out", "scored")
+    (recorded,) = read("scored/evaluation.json")["encoders"]
+    assert recorded["revision"] == read_encoder(str(encoders / "answers"), None).revision
     assert scores["abstain_rate"] == 0 and scores["nll"] is None
     together = output_of(capsys, evaluate, run, model, dev)
     assert together != scores and together["nll"] > 0

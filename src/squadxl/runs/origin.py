@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from squadxl.data.examples import Dataset
 from squadxl.errors import SquadxlError
@@ -11,11 +11,14 @@ from squadxl.files.atomic import write_json
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.formats import check_stamp, read_json, stamp
 
+if TYPE_CHECKING:
+    from squadxl.runs.checkpoint import Checkpoint
+
 ORIGIN = "evaluation.json"
 
 
 def write_origin(
-    folder: Path, models: Sequence[Path], weights: Sequence[str], dataset: Dataset
+    folder: Path, models: Sequence[Path], checkpoints: Sequence["Checkpoint"], dataset: Dataset
 ) -> None:
     """An ensemble, a checkpoint or an export has no one run's settings and seed."""
     run, described = RunFolder(models[0]), None
@@ -23,9 +26,11 @@ def write_origin(
         if len(models) == 1 and run.record().get("status") == "finished":
             described = {"record": run.record(), "config": run.config()}
     data = {"path": str(dataset.path.absolute()), "sha256": dataset.sha256}
+    encoders = (each.metadata.architecture.encoder for each in checkpoints)
     origin = {
         "models": list(map(str, models)),
-        "weights": list(weights),
+        "weights": [each.weights_digest for each in checkpoints],
+        "encoders": [each and {"name": each.name, "revision": each.revision} for each in encoders],
         "data": data,
         "run": described,
     }
