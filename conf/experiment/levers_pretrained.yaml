@@ -9,7 +9,8 @@ model:
   dropout: 0.0
 data:
   fraction: 0.02
+  batch_size: 16  # twice the updates for the same work, which reads better on this little data
 trainer:
   precision: 32-true  # so that runs from processors with and without bf16 can be compared
-  max_steps: 200
+  max_steps: 500
   val_check_interval: ${.max_steps}  # only the end is scored, so dev chooses no checkpoint

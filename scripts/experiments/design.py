@@ -21,8 +21,6 @@ TREATMENTS = {
     "augmentation": _AUGMENT,
     "both": _AUGMENT + " dropout=standard dropout.p={augmented_rate}",
 }
-# A pretrained encoder's dropout is that inside it, at the rate of its pretraining.
-PRETRAINED_TREATMENTS = {"nothing": "", "dropout": "model.dropout=0.1", "augmentation": _AUGMENT}
 
 
 class Cell(NamedTuple):
@@ -39,7 +37,7 @@ class Cell(NamedTuple):
         return [
             f"experiment=levers_{self.model}",
             f"data.fraction={size.fraction}",
-            *(TREATMENTS | PRETRAINED_TREATMENTS)[self.treatment].format(**size._asdict()).split(),
+            *TREATMENTS[self.treatment].format(**size._asdict()).split(),
             f"optim.lr={learning_rate}",
             f"trainer.max_steps={updates}",
             f"max_answer_tokens={ANSWER_TOKENS}",
@@ -47,4 +45,3 @@ class Cell(NamedTuple):
 
 
 CELLS = [Cell(size, model, each) for size in SIZES for each in TREATMENTS for model in MODELS]
-PRETRAINED_CELLS = [Cell("2_percent", "pretrained", each) for each in PRETRAINED_TREATMENTS]

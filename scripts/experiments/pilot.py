@@ -14,18 +14,15 @@ from scripts.experiments.recording import RESULTS, Job, record_all
 from squadxl.report.sources.scores import SUFFIX, Scores
 
 SEED = 0
-# The default, and twice it.
-LEARNING_RATES = {"bidaf": (5e-3, 1e-2), "txl": (3e-3, 6e-3), "pretrained": (1.5e-4, 3e-4)}
+LEARNING_RATES = {"bidaf": (5e-3, 1e-2), "txl": (3e-3, 6e-3)}  # the default, and twice it
 RATE_JUDGED_ON = ("nothing", "augmentation")
 TOLERANCE = 0.5
-LONGEST = {"bidaf": 3200, "txl": 3200, "pretrained": 800}  # whose update costs six times as much
+LONGEST = 3200
 
 
 def first_length(cell: Cell) -> int:
     if cell.size == "10_percent":
         return 1600
-    if cell.model == "pretrained":
-        return 400 if cell.treatment == "augmentation" else 200
     return 400 if cell.treatment in ("nothing", "discrete") else 800
 
 
@@ -70,7 +67,7 @@ class Pilot:
             near_best = _near_best(scores)
             if near_best == tried[:1]:
                 tried.insert(0, tried[0] // 2)
-            elif near_best == tried[-1:] and tried[-1] < LONGEST[cell.model]:
+            elif near_best == tried[-1:] and tried[-1] < LONGEST:
                 tried.append(2 * tried[-1])
             else:
                 return scores
@@ -78,9 +75,9 @@ class Pilot:
     def length(self, cell: Cell) -> int | None:
         return min(_near_best(self.lengths(cell)), default=None)
 
-    def jobs(self, cells: list[Cell] = CELLS) -> list[Job]:
+    def jobs(self) -> list[Job]:
         tries = []
-        for cell in cells:
+        for cell in CELLS:
             tries += self.rate_tries(cell)
             if rate := self.learning_rate(cell):
                 tries += [(cell, rate, updates) for updates in self.lengths(cell)]

@@ -1,18 +1,23 @@
-"""The study's fourth lever: a pretrained encoder on 2%, with the study's pilot and three seeds.
+"""The study's fourth lever: a pretrained encoder on 2%, with three of the study's seeds.
 
 python -m scripts.experiments.pretraining [overrides of squadxl.train]
-
-The seeds wait for the pilot's choices, so run it until nothing is left.
 """
 
-from scripts.experiments.design import PRETRAINED_CELLS
-from scripts.experiments.pilot import Pilot
+from scripts.experiments.design import ANSWER_TOKENS, TREATMENTS
 from scripts.experiments.recording import record_all
-from scripts.experiments.study import ARM_SEEDS, tuned_jobs
+from scripts.experiments.study import ARM_SEEDS, study_job
 
+RECIPE = f"experiment=levers_pretrained max_answer_tokens={ANSWER_TOKENS}"
+# Its dropout is that inside it, at the rate of its pretraining.
+SETTINGS = {
+    "nothing": RECIPE,
+    "dropout": f"{RECIPE} model.dropout=0.1 trainer.max_steps=1000",
+    "augmentation": f"{RECIPE} {TREATMENTS['augmentation']} trainer.max_steps=1600",
+}
 JOBS = [
-    *Pilot().jobs(PRETRAINED_CELLS),
-    *(job for cell in PRETRAINED_CELLS for job in tuned_jobs(Pilot(), [cell], ARM_SEEDS)),
+    study_job(f"pretrained/{name}", overrides.split(), seed)
+    for seed in ARM_SEEDS
+    for name, overrides in SETTINGS.items()
 ]
 
 if __name__ == "__main__":

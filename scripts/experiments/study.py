@@ -20,24 +20,21 @@ WORD_CELLS = {
 SEGMENTS, MEMORIES, MEMORY_UPDATES = (16, 32, 64, 128), (0, 64), 1200
 
 
-def _job(name: str, overrides: list[str], seed: int) -> Job:
+def study_job(name: str, overrides: list[str], seed: int) -> Job:
     test_set = f"+data.tests.{TEST_SET}=null"  # unlike a list, this can be given a file later
     return Job(f"study/{name}/seed{seed}", [*overrides, test_set, f"{seed=}"])
 
 
 def main_jobs(pilot: Pilot, size: str) -> Iterator[Job]:
-    return tuned_jobs(pilot, [cell for cell in CELLS if cell.size == size], SEEDS)
-
-
-def tuned_jobs(pilot: Pilot, cells: list[Cell], seeds: range) -> Iterator[Job]:
+    cells = [cell for cell in CELLS if cell.size == size]
     tuned = {
         cell: cell.overrides(rate, updates)
         for cell in cells
         if (rate := pilot.learning_rate(cell)) and (updates := pilot.length(cell))
     }
     if len(tuned) == len(cells):
-        for seed in seeds:
-            yield from (_job(cell.name, overrides, seed) for cell, overrides in tuned.items())
+        for seed in SEEDS:
+            yield from (study_job(cell.name, overrides, seed) for cell, overrides in tuned.items())
 
 
 def word_jobs(pilot: Pilot) -> Iterator[Job]:
@@ -47,7 +44,7 @@ def word_jobs(pilot: Pilot) -> Iterator[Job]:
                 # Transformer-XL loses more weights with its match features than BiDAF does.
                 wider = ["model.width=120"] * (cell.model == "txl")
                 overrides = [*cell.overrides(rate, WORD_UPDATES), "embedding=word", *wider]
-                yield _job(name, overrides, seed)
+                yield study_job(name, overrides, seed)
 
 
 def memory_overrides(segment: int, memory: int) -> list[str]:
@@ -61,7 +58,9 @@ def memory_jobs() -> Iterator[Job]:
     for seed in ARM_SEEDS:
         for segment in SEGMENTS:
             for memory in MEMORIES:
-                yield _job(f"memory/{segment}-{memory}", memory_overrides(segment, memory), seed)
+                yield study_job(
+                    f"memory/{segment}-{memory}", memory_overrides(segment, memory), seed
+                )
 
 
 def jobs(pilot: Pilot) -> list[Job]:
