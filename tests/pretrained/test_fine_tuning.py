@@ -212,3 +212,25 @@ def test_without_the_extra_the_message_names_it(tuning, run, monkeypatch, capsys
     with pytest.raises(SquadxlError, match="extra hf"):
         Reader.load("hf:some/model")
     assert Reader.load(run).answer(*PAIR, threshold=1).text
+
+
+@pytest.mark.parametrize(
+    ("change", "can_abstain"),
+    [
+        ("augment=none", False),
+        ("augment=[lowercase,crop]", False),
+        ("augment=document", True),
+        ("data.max_context_tokens=8", True),
+        ("+model.abstains=true", True),
+    ],
+)
+def test_it_abstains_only_if_training_showed_it_how(tuning, files, change, can_abstain):
+    data = read(files / "train.json")
+    for paragraph in (each for article in data["data"] for each in article["paragraphs"]):
+        paragraph["qas"] = [each for each in paragraph["qas"] if each["answers"]]
+    Path("answerable.json").write_text(json.dumps(data))
+    run = train("run", *tuning, "data.train=answerable.json", "trainer.max_steps=2", change)
+    assert (Reader.load(run).answer(*PAIR).no_answer_probability > 1e-6) == can_abstain
+    metrics = read(run / "metrics.json")
+    assert (metrics["nll"] is not None) == can_abstain
+    assert can_abstain or metrics["abstain_rate"] == 0

@@ -35,6 +35,7 @@ class Cloze:
     """
 
     english_only = True
+    keeps_answerable = True
 
     @checked
     def __init__(

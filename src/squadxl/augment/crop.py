@@ -35,6 +35,7 @@ class Crop:
 
     uses_vectors = False
     english_only = True
+    keeps_answerable = True
 
     @checked
     def __init__(self, *, sentences: Size) -> None:

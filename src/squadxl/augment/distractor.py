@@ -25,6 +25,7 @@ class Distractor:
     """
 
     english_only = True
+    keeps_answerable = True
 
     @checked
     def __init__(self, *, change: Share) -> None:

@@ -27,6 +27,8 @@ class EDA:
         side: Which of the texts is changed.
     """
 
+    keeps_answerable = True
+
     @checked
     def __init__(
         self,

@@ -16,6 +16,7 @@ class Lowercase:
     """
 
     uses_vectors = False
+    keeps_answerable = True
 
     @checked
     def __init__(self, *, context: Chance) -> None:

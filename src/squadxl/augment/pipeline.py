@@ -31,6 +31,10 @@ class Stage:
         return getattr(self.augmentation, "uses_vectors", True)
 
     @property
+    def keeps_answerable(self) -> bool:
+        return getattr(self.augmentation, "keeps_answerable", False)
+
+    @property
     def context_tokens(self) -> int:
         """The length that it may bring a context to, which batches leave room for."""
         return getattr(self.augmentation, "context_tokens", 0)

@@ -111,6 +111,13 @@ def prepare(settings: Settings, last: Path | None = None) -> Inputs:
         else Vocabulary.count(train.corpus, trained_on)
     )
     limit = _answer_limit(settings, train.corpus.labels[trained_on], start)
+    stages = _augmentations(settings, train, trained_on)
+    if architecture.is_pretrained and not _learns_to_abstain(
+        settings, train, trained_on, stages, start
+    ):
+        # Its [CLS] would still outscore the tokens on half of the new questions.
+        model = {"abstains": False} | architecture.model
+        architecture = architecture.model_copy(update={"model": model})
     texts = contexts_of(train.dataset.examples[index] for index in trained_on)
     texts += contexts_of(unlabelled.dataset.examples) if unlabelled else []
     metadata = CheckpointMetadata(
@@ -141,7 +148,7 @@ def prepare(settings: Settings, last: Path | None = None) -> Inputs:
         start,
         coverage,
         by_split,
-        _augmentations(settings, train, trained_on),
+        stages,
         unlabelled,
         bundle.words(WRITTEN_WORDS) if partial else None,
     )
@@ -235,6 +242,19 @@ def _augmentations(settings: Settings, train: Split, rows: np.ndarray) -> list[S
             "to abstain. Add unanswerable questions or another context, or give data.negatives=0."
         )
     return stages  # its windows without the answer serve
+
+
+def _learns_to_abstain(
+    settings: Settings, train: Split, rows: np.ndarray, stages: list[Stage], base: Checkpoint | None
+) -> bool:
+    """From its base, from unanswerable questions, or from windows without the answer."""
+    is_long = train.corpus.context_lengths[rows] > settings.data.max_context_tokens
+    return bool(
+        (base and base.metadata.architecture.model.get("abstains", True))
+        or (train.corpus.labels[rows, 0] == 0).any()
+        or not all(stage.keeps_answerable for stage in stages)
+        or is_long.mean() * settings.data.negatives >= _FEW_UNANSWERABLE
+    )
 
 
 def _answer_limit(settings: Settings, labels: np.ndarray, start: Checkpoint | None) -> int:
