@@ -18,9 +18,13 @@ RESOLVED = {"seed", "trainer.precision", "vectors.fingerprint", "model.revision"
 RESOLVED |= {"data.train", "data.dev", "data.tests", "data.unlabelled"}
 # The kept runs are from commits that had other defaults for these.
 CHANGED = {"max_answer_tokens", "vectors.center", "data.negatives"}
-JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS + documents.JOBS + few_shot.JOBS
-# No table uses these until all have been run.
-JOBS += [j for j in PRETRAINING_JOBS if (recording.RESULTS / f"{j.name}.scores.json").exists()]
+JOBS = speedrun.JOBS + PILOT_JOBS + study.JOBS + documents.JOBS + few_shot.JOBS + PRETRAINING_JOBS
+# No table uses the encoder's runs until all have been made.
+JOBS = [
+    job
+    for job in JOBS
+    if "/pretrained" not in job.name or (recording.RESULTS / f"{job.name}.scores.json").exists()
+]
 RECIPES = group_by(JOBS, lambda job: job.name.partition("/seed")[0])
 
 

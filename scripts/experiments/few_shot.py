@@ -14,9 +14,13 @@ SIZES, DRAWS = (16, 128, 1024), range(42, 47)  # tuned on draw 42, with seed 0
 class Arm(NamedTuple):
     title: str
     overrides: str
-    lengths: dict[int, tuple[int, float]]  # by size: the updates, and the share that has cloze
+    lengths: dict[
+        int, tuple[int, float]
+    ]  # by size: the updates, and the share that has cloze, or 0
 
 
+_UNLABELLED = "data.unlabelled=${data.dir}/train-v2.0.json"
+_ENCODER = "experiment=levers_pretrained data.fraction=1.0"
 ARMS = {
     "labelled": Arm(
         "`few_shot`, on the labelled paragraphs alone",
@@ -25,26 +29,38 @@ ARMS = {
     ),
     "unlabelled": Arm(
         "`few_shot`, with unlabelled text",
-        "experiment=few_shot data.unlabelled=${data.dir}/train-v2.0.json",
+        f"experiment=few_shot {_UNLABELLED}",
         {16: (900, 0.97), 128: (900, 0.85), 1024: (900, 0.75)},
+    ),
+}
+ENCODER_ARMS = {
+    "pretrained": Arm(
+        "MiniLM-L6, pretrained", _ENCODER, {16: (100, 0), 128: (200, 0), 1024: (320, 0)}
+    ),
+    "pretrained_cloze": Arm(
+        "MiniLM-L6, pretrained, with unlabelled text",
+        f"{_ENCODER} {_UNLABELLED} augment=[cloze,crop] augment.cloze.schedule=constant "
+        "augment.crop.until=${augment.cloze.until}",
+        {16: (500, 0.97), 128: (500, 0.85), 1024: (500, 0.6)},
     ),
 }
 
 
-def job(arm: str, size: int, draw: int) -> Job:
-    updates, until = ARMS[arm].lengths[size]
+def job(name: str, size: int, draw: int) -> Job:
+    arm = (ARMS | ENCODER_ARMS)[name]
+    updates, until = arm.lengths[size]
     overrides = [
-        *ARMS[arm].overrides.split(),
+        *arm.overrides.split(),
         f"data.train=${{data.dir}}/few_shot/{size}-seed{draw}.jsonl.gz",
         "data.dev=${data.dir}/dev-half.json",
         f"trainer.max_steps={updates}",
-        f"augment.cloze.until={until}",
+        *([f"augment.cloze.until={until}"] if until else []),
         *(NEW_WIKI, FP32, f"seed={draw}"),
     ]
-    return Job(f"few_shot/{arm}/{size}/seed{draw}", overrides)
+    return Job(f"few_shot/{name}/{size}/seed{draw}", overrides)
 
 
-JOBS = [job(arm, size, draw) for draw in DRAWS for size in SIZES for arm in ARMS]
+JOBS = [job(arm, size, draw) for draw in DRAWS for size in SIZES for arm in ARMS | ENCODER_ARMS]
 
 if __name__ == "__main__":
     record_all(JOBS, __doc__)
