@@ -3,7 +3,7 @@ site_dir: build/site
 theme:
   name: material
   font: false  # so that no page asks another host for anything
-  features: [content.code.copy, navigation.sections, navigation.footer, search.highlight]
+  features: [content.code.copy, navigation.sections, navigation.footer, search.highlight, toc.integrate]
 extra_css: [site.css]
 validation:
   anchors: warn
