@@ -3,9 +3,10 @@
 from functools import cache
 from statistics import median
 
+from scripts.experiments import pretraining, study
 from scripts.experiments.design import CELLS, SIZES
 from scripts.experiments.recording import RESULTS
-from scripts.experiments.study import JOBS, TEST_SET
+from scripts.experiments.study import TEST_SET
 from squadxl.report import compare_levers, lever_table, load_settings, pair_table, plots
 from squadxl.report.formats import Table
 from squadxl.report.sources.scores import DEV, SUFFIX
@@ -42,8 +43,8 @@ _Rows = list[list[str]]
 def kept(*folders: str, split: str = TEST_SET) -> list[Setting]:
     """The study's settings under these folders. A run that is missing is an error."""
     starts = tuple(f"study/{folder}/" for folder in folders)
-    files = [RESULTS / f"{job.name}{SUFFIX}" for job in JOBS if job.name.startswith(starts)]
-    return load_settings(files, split, LABELS)
+    names = [job.name for job in study.JOBS + pretraining.JOBS if job.name.startswith(starts)]
+    return load_settings([RESULTS / f"{name}{SUFFIX}" for name in names], split, LABELS)
 
 
 def comparison(settings: list[Setting], measure: str = MEASURE) -> LeverComparison:
@@ -56,19 +57,18 @@ def _rows(table: Table) -> _Rows:
     return [table.header, *table.rows]
 
 
-def _scores() -> _Rows:
-    header = ["Data", "Model", "With", "Seeds", "Updates", "Core-minutes", "Forced F1"]
-    return [[*header, *_ON_DEV.values()]] + [
+def scores(header: list[str], folders: dict[str, list[str]]) -> _Rows:
+    """A row for each folder's setting, which begins with the given cells."""
+    return [[*header, "Seeds", "Updates", "Core-minutes", "Forced F1", *_ON_DEV.values()]] + [
         [
-            *(TITLES[cell.size], TITLES[cell.model], cell.treatment, str(len(each.runs))),
-            f"{each.values['trainer.max_steps']:,}",
+            *(*cells, str(len(each.runs)), f"{each.values['trainer.max_steps']:,}"),
             # The median, as processors differ and some runs shared theirs.
             f"{median(run.seconds for run in each.runs.values()) / 60:.0f}",
             spread(each.scores(MEASURE), 1),
             *(spread(on_dev.scores(key), 1) for key in _ON_DEV),
         ]
-        for cell in CELLS
-        for each, on_dev in zip(kept(cell.name), kept(cell.name, split=DEV), strict=True)
+        for folder, cells in folders.items()
+        for each, on_dev in zip(kept(folder), kept(folder, split=DEV), strict=True)
     ]
 
 
@@ -91,7 +91,10 @@ TABLES = {
     "answer": answer,
     "study_levers": lambda: _rows(lever_table(comparison(kept(*SIZES)))),
     "study_pairs": lambda: _rows(pair_table(comparison(kept(*SIZES)))),
-    "study_scores": _scores,
+    "study_scores": lambda: scores(
+        ["Data", "Model", "With"],
+        {cell.name: [TITLES[cell.size], TITLES[cell.model], cell.treatment] for cell in CELLS},
+    ),
     "word_levers": lambda: _rows(lever_table(comparison(kept("word")))),
 }
 FIGURES = {"study": lambda: plots.Plotter(MEASURE, MARGIN).levers(comparison(kept(*SIZES)))}
