@@ -72,23 +72,7 @@ def scores(header: list[str], folders: dict[str, list[str]]) -> _Rows:
     ]
 
 
-def answer() -> _Rows:
-    """The README's: each lever's gain at each size."""
-    levers = {
-        "Add augmentation": ("augmentation", 1),
-        "Use BiDAF in place of Transformer-XL": ("Transformer-XL", -1),
-        "Add standard dropout": ("standard dropout", 1),
-    }
-    rankings = comparison(kept(*SIZES)).rankings
-    found = [{each.name: each.effect.value for each in at.effects} for at in rankings]
-    return [["Gain in forced F1", "2,600 questions", "13,000 questions"]] + [
-        [title, *(f"{sign * at[name]:+.1f}" for at in found)]
-        for title, (name, sign) in levers.items()
-    ]
-
-
 TABLES = {
-    "answer": answer,
     "study_levers": lambda: _rows(lever_table(comparison(kept(*SIZES)))),
     "study_pairs": lambda: _rows(pair_table(comparison(kept(*SIZES)))),
     "study_scores": lambda: scores(

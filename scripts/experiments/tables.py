@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from scripts import reference_tables
 from scripts.experiments import (
+    answer_tables,
     document_tables,
     few_shot_tables,
     memory_tables,
@@ -25,7 +26,7 @@ from squadxl.report import plots
 ROOT = Path(__file__).parents[2]
 TABLES = speedrun_tables.TABLES | study_tables.TABLES | memory_tables.TABLES | survey_tables.TABLES
 TABLES |= document_tables.TABLES | few_shot_tables.TABLES | reader_tables.TABLES
-TABLES |= pretraining_tables.TABLES | reference_tables.TABLES
+TABLES |= answer_tables.TABLES | pretraining_tables.TABLES | reference_tables.TABLES
 FIGURES = study_tables.FIGURES | memory_tables.FIGURES | reader_tables.FIGURES
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
