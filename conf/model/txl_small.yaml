@@ -18,4 +18,5 @@ global_memory: false  # true lets the question carry what it finds between all s
 max_distance: 32  # relative positions are clamped to this
 causal: false  # true attends to earlier tokens only
 dropout: 0.0  # inside the network; dropout.p is the embedding's
+verifier: false  # helps decide whether to answer, by comparing the question with the answer's sentence
 checkpointing: false  # true recomputes activations, to save memory

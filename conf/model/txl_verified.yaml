@@ -3,4 +3,4 @@ defaults:
   - txl_small
   - _self_
 
-verifier: true  # compares the question with the answer's sentence
+verifier: true  # helps decide whether to answer, by comparing the question with the answer's sentence

@@ -119,7 +119,11 @@ def test_torch_does_not_warn_of_that_many_cuda_graphs(monkeypatch):
 
 @pytest.mark.parametrize(
     "choices",
-    ["txl model.global_memory=true", "txl_verified model.depth=1", "qanet_xl_small model.depth=1"],
+    [
+        "txl model.global_memory=true",
+        "txl_verified model.depth=1",
+        "qanet_xl_small model.depth=1 model.verifier=true",
+    ],
 )
 def test_one_whole_graph_serves_every_shape_and_equals_eager(choices, compiler):
     model = small_model(*choices.split()).eval()

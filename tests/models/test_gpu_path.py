@@ -39,6 +39,7 @@ def both_passes(model, collator, dtype=torch.bfloat16):
 @pytest.mark.parametrize("model", options("model"))
 def test_both_passes_run_on_the_device_alone(model):
     extras = ["embedding.characters=true", "embedding.tune_words=5", "dropout=both"]
+    extras.append("model.verifier=true")
     reader = small_model(model, *extras, "dropout.side=context", "dropout.schedule=rising")
     dtype = torch.float32 if "small" in model else torch.bfloat16
     both_passes(reader.to("meta"), collator_of(EXAMPLES, reader), dtype)

@@ -210,9 +210,12 @@ def test_stochastic_depth_acts_on_a_transformer_xl_in_training_alone():
     assert torch.equal(skipping.eval()(batch).start, plain.eval()(batch).start)
 
 
-@pytest.mark.parametrize("switch", ["embedding=rich", "embedding=word", "model.segment_length=7"])
-def test_the_verifier_moves_the_null_alone_and_keeps_the_contract(switch):
-    verified = small_model("txl_verified", switch)
+@pytest.mark.parametrize(
+    "choices",
+    [*FAMILIES, "txl embedding=word", "txl model.segment_length=7", "bidaf embedding=word"],
+)
+def test_the_verifier_moves_the_null_alone_and_keeps_the_contract(choices):
+    verified = small_model(*choices.split(), "model.verifier=true")
     check_built_model(verified, VECTOR_WIDTH)
     found = torch.stack(verified.eval()(mixed_batch()))
     verified.verify = None

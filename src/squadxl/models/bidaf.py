@@ -10,7 +10,7 @@ from collections.abc import Callable
 from torch import Tensor, nn
 
 from squadxl.batch import Batch, SpanLogits
-from squadxl.layers import BiLSTM, CoAttention, Highway
+from squadxl.layers import BiLSTM, CoAttention, Highway, Verifier
 from squadxl.ranges import Count, Rate, Size, checked
 
 
@@ -24,6 +24,7 @@ class BiDAF(nn.Module):
         highway_layers: Highway layers after the embedding.
         depth: Layers of the BiLSTM after the co-attention.
         dropout: The rate after each BiLSTM layer, and in the co-attention.
+        verifier: Add a `Verifier` after the pointer.
     """
 
     @checked
@@ -36,6 +37,7 @@ class BiDAF(nn.Module):
         highway_layers: Count,
         depth: Size,
         dropout: Rate,
+        verifier: bool = False,
     ) -> None:
         super().__init__()
         self.embed = embedding
@@ -44,6 +46,7 @@ class BiDAF(nn.Module):
         self.coattend = CoAttention(width=2 * width, dropout=dropout)
         self.model = BiLSTM(input_width=8 * width, width=width, depth=depth, dropout=dropout)
         self.point = pointer(width=2 * width, skip_width=8 * width)
+        self.verify = Verifier(width=2 * width) if verifier else None
 
     def forward(self, batch: Batch) -> SpanLogits:
         embedded = self.embed(batch)
@@ -51,7 +54,10 @@ class BiDAF(nn.Module):
         question = self.encode(embedded.question, embedded.question_mask)
         fused = self.coattend(context, question, embedded)
         modelled = self.model(fused, embedded.context_mask)
-        return self.point(modelled, modelled, embedded.context_mask, skip=fused)
+        logits = self.point(modelled, modelled, embedded.context_mask, skip=fused)
+        if self.verify is None:
+            return logits
+        return self.verify(logits, modelled[:, 1:], question, embedded.matches[:, 1:], batch)
 
     def encode(self, tokens: Tensor, mask: Tensor) -> Tensor:
         return self.encoder(self.highway(tokens), mask)

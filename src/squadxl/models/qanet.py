@@ -20,6 +20,7 @@ from squadxl.layers import (
     Highway,
     Segmenter,
     Segments,
+    Verifier,
 )
 from squadxl.ranges import Count, Rate, Size, checked
 
@@ -36,6 +37,7 @@ class QANet(nn.Module):
         attention, feed_forward, width, heads, expansion: As for `Encoder`.
         dropout, stochastic_depth, checkpointing: As for `Encoder`.
         segment_length, memory_length, max_distance, causal: As for `Segmenter`.
+        verifier: Add a `Verifier` after the pointer.
     """
 
     @checked
@@ -62,6 +64,7 @@ class QANet(nn.Module):
         stochastic_depth: Rate,
         checkpointing: bool,
         feed_forward: Callable[..., nn.Module] = FeedForward,
+        verifier: bool = False,
     ) -> None:
         super().__init__()
         blocks = partial(
@@ -91,6 +94,7 @@ class QANet(nn.Module):
         self.narrow = nn.Linear(4 * width, width, bias=False)
         self.model = blocks(depth=depth, convolutions=convolutions, kernel_size=kernel_size)
         self.point = pointer(width=width, skip_width=width)
+        self.verify = Verifier(width=width) if verifier else None
 
     def segment_specs(self) -> list[SegmentSpec]:
         return [self.segment.spec("slots"), self.segment.spec("question")]
@@ -108,7 +112,10 @@ class QANet(nn.Module):
         second = self.model(first, segments)
         third = self.model(second, segments)
         first, second, third = map(segments.join, (first, second, third))
-        return self.point(second, third, embedded.context_mask, skip=first)
+        logits = self.point(second, third, embedded.context_mask, skip=first)
+        if self.verify is None:
+            return logits
+        return self.verify(logits, third[:, 1:], question, embedded.matches[:, 1:], batch)
 
     def encode(self, tokens: Tensor, segments: Segments) -> Tensor:
         return segments.join(self.encoder(segments.split(self.highway(tokens)), segments))
