@@ -13,6 +13,7 @@ defaults:
 
 name: ${hydra:runtime.choices.experiment}
 model:
+  verifier: false
   dropout: 0.2
   pointer:
     pooled_null: false

@@ -13,6 +13,7 @@ defaults:
 
 name: ${hydra:runtime.choices.experiment}
 model:
+  verifier: false
   max_distance: 256  # segment plus memory, so no distance is clamped
 optim:
   betas: [0.8, 0.999]

@@ -15,6 +15,10 @@ defaults:
 
 name: ${hydra:runtime.choices.experiment}
 model:
+  depth: 6
+  expansion: 4
+  memory_length: 128
+  verifier: false
   causal: true
   convolutions: 0
   max_distance: 256  # segment plus memory, so no distance is clamped

@@ -9,4 +9,4 @@ width: 100  # hidden size
 highway_layers: 2  # after the embedding
 depth: 2  # layers of the BiLSTM after the co-attention
 dropout: 0.1  # inside the network; dropout.p is the embedding's
-verifier: false  # helps decide whether to answer, by comparing the question with the answer's sentence
+verifier: true  # helps decide whether to answer, by comparing the question with the answer's sentence

@@ -20,6 +20,6 @@ memory_length: 0  # tokens before a segment that it also attends to
 max_distance: 32  # relative positions are clamped to this
 causal: false  # true attends to earlier tokens only
 dropout: 0.1  # inside the network; dropout.p is the embedding's
-verifier: false  # helps decide whether to answer, by comparing the question with the answer's sentence
+verifier: true  # helps decide whether to answer, by comparing the question with the answer's sentence
 stochastic_depth: 0.1  # the chance of skipping the last sublayer
 checkpointing: false  # true recomputes activations, to save memory

@@ -6,7 +6,6 @@ defaults:
 
 width: 256  # hidden size
 heads: 4  # attention heads; must divide the width
-depth: 6  # encoder layers
-expansion: 4  # the feed-forward layer's hidden size, as a multiple of the width
-memory_length: 128  # tokens before a segment that it also attends to
+depth: 5  # encoder layers
 dropout: 0.1  # inside the network; dropout.p is the embedding's
+verifier: true  # helps decide whether to answer, by comparing the question with the answer's sentence

@@ -3,4 +3,5 @@ defaults:
   - muon
   - _self_
 
-lr: 1.5e-3
+lr: 2e-3
+weight_decay: 0.4  # with less, they overfit from the second epoch
