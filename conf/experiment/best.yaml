@@ -1,11 +1,13 @@
 # @package _global_
-# The best score: a deeper speedrun, for over four epochs.
+# The best score: a larger speedrun, for six epochs.
 # It sees each example again, so it needs regularising.
 defaults:
   - speedrun
-  - override /dropout: discrete
+  - override /dropout: standard
 
 model:
+  width: 192
+  heads: 4
   depth: 6
   dropout: 0.1
 augment:
@@ -14,7 +16,8 @@ augment:
   crop:
     until: 0.75
 optim:
-  weight_decay: 0.15
+  lr: 2e-3
+  weight_decay: 0.35
 trainer:
-  max_steps: 18000
-  val_check_interval: 3000
+  max_steps: 24000
+  val_check_interval: 4000

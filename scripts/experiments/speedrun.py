@@ -30,7 +30,7 @@ class Ablation(NamedTuple):
 RECIPES = {
     "speedrun": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}", timed=(1,)),
     "speedrun_distractor": Recipe((2, 3), f"{NEW_WIKI} {FP32}"),
-    "best": Recipe((1,), f"{NEW_WIKI} {FP32}"),
+    "best": Recipe((1,), NEW_WIKI),
     "one_epoch": Recipe((1, 2, 3), timed=(1, 2)),
     "speedrun_bidaf": Recipe((1, 2, 3), timed=(1,)),
     "speedrun_qanet_xl": Recipe((1,)),
@@ -53,6 +53,12 @@ ABLATIONS = {
     "augmentation": Ablation("No augmentation", "small_data", "augment=none trainer.max_steps=600"),
     "weight_decay": Ablation("The usual weight decay", "small_data", "optim.weight_decay=0.05"),
 }
+MODELS = {
+    "txl": "model=txl dropout=discrete",
+    "bidaf": "model=bidaf dropout=discrete",
+    "qanet_small": "model=qanet_small dropout=discrete",
+}
+PUBLISHED_EPOCHS = {"published_bidaf_char": 3, "published_qanet_xl": 1}  # their recipes have 30
 BATCH_SIZES = {32: "model=txl_small dropout=discrete", 256: "experiment=large_batch"}
 
 
@@ -67,6 +73,14 @@ JOBS = [
         Job(f"{name}/seed{seed}", recipe.overrides(name, seed), timed=seed in recipe.timed)
         for name, recipe in RECIPES.items()
         for seed in recipe.seeds
+    ),
+    *(Job(f"models/{name}/seed1", [*own.split(), "seed=1"]) for name, own in MODELS.items()),
+    *(
+        Job(
+            f"published/{name}/seed1",
+            [f"experiment={name}", "vectors=spacy", f"trainer.max_epochs={epochs}", "seed=1"],
+        )
+        for name, epochs in PUBLISHED_EPOCHS.items()
     ),
     *(Job(f"ablation/{name}", _overrides(each)) for name, each in ABLATIONS.items()),
     *(

@@ -122,6 +122,7 @@ def test_torch_does_not_warn_of_that_many_cuda_graphs(monkeypatch):
     [
         "txl model.global_memory=true",
         "txl_verified model.depth=1",
+        "qanet_xl_small model.depth=1",
         "qanet_xl_small model.depth=1 model.verifier=true",
     ],
 )

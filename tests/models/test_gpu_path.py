@@ -36,10 +36,11 @@ def both_passes(model, collator, dtype=torch.bfloat16):
     return gpu
 
 
+@pytest.mark.parametrize("verifier", [False, True])
 @pytest.mark.parametrize("model", options("model"))
-def test_both_passes_run_on_the_device_alone(model):
+def test_both_passes_run_on_the_device_alone(model, verifier):
     extras = ["embedding.characters=true", "embedding.tune_words=5", "dropout=both"]
-    extras.append("model.verifier=true")
+    extras.append(f"model.verifier={verifier}")
     reader = small_model(model, *extras, "dropout.side=context", "dropout.schedule=rising")
     dtype = torch.float32 if "small" in model else torch.bfloat16
     both_passes(reader.to("meta"), collator_of(EXAMPLES, reader), dtype)
@@ -67,7 +68,7 @@ def test_txl_takes_few_launches_and_one_copy_a_batch():
     both_passes(model, collator)  # sends the word table
     gpu = both_passes(model, collator)
     assert gpu.copies == 2  # the batch and the labels
-    assert gpu.operations["_scaled_dot_product_efficient_attention"] == 6
+    assert gpu.operations["_scaled_dot_product_efficient_attention"] == 5  # one a layer
     assert gpu.count <= 950, (gpu.count, gpu.operations)
 
 
