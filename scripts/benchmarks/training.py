@@ -24,7 +24,7 @@ from scripts.benchmarks.plain import plain_copy
 from squadxl.runs.model_config import ModelConfig
 from squadxl.runtime.hardware import computing_in
 from squadxl.selftest.probes import Probe, Stopwatch, measure
-from squadxl.training.datamodule import TrainDataset
+from squadxl.training.dataset import TrainDataset
 from squadxl.training.inputs import prepare
 
 MODELS = [

@@ -15,7 +15,7 @@ from squadxl.data.batching.order import batch_sizes, count_batches, epoch_batche
 from squadxl.data.text.cleaning import clean_text
 from squadxl.report import cli as report
 from squadxl.training import inputs
-from squadxl.training.datamodule import TrainDataset
+from squadxl.training.dataset import TrainDataset
 
 ARTICLES = {
     title: [f"{title}{n} keeps pet{title}{n} , {words(8)} ." for n in range(8)] for title in "AB"

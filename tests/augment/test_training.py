@@ -26,7 +26,7 @@ from squadxl.data.batching.collator import Collator
 from squadxl.data.corpus import tokenize
 from squadxl.data.text import tokens
 from squadxl.launch.config import compose_job
-from squadxl.training.datamodule import TrainDataset
+from squadxl.training.dataset import TrainDataset
 from squadxl.training.inputs import prepare
 from squadxl.training.settings import Settings
 

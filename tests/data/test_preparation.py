@@ -12,7 +12,7 @@ from squadxl.data.corpus import tokenize, tokenize_cached
 from squadxl.data.demo import demo_files
 from squadxl.data.readers.reading import read_dataset
 from squadxl.data.text.vocabulary import Vocabulary
-from squadxl.training.datamodule import TrainDataset
+from squadxl.training.dataset import TrainDataset
 from squadxl.training.inputs import prepare
 
 LENGTHS = np.random.default_rng(0).integers(1, 400, 5003)

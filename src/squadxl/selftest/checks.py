@@ -33,7 +33,7 @@ from squadxl.selftest.probes import (
     Stopwatch,
     measure,
 )
-from squadxl.training.datamodule import TrainDataset
+from squadxl.training.dataset import TrainDataset
 from squadxl.training.inputs import prepare
 from squadxl.training.settings import Settings
 

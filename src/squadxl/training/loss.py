@@ -20,7 +20,7 @@ from squadxl.objectives import (
     span_nll,
 )
 from squadxl.runtime.compiling import compile_step
-from squadxl.training.datamodule import TrainBatch
+from squadxl.training.dataset import TrainBatch
 
 _ONE_PASS = (SpanLoss, LabelSmoothing)
 _GIVE_NLL = (*_ONE_PASS, RDrop, FGM, Distillation)

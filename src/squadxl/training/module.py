@@ -18,7 +18,8 @@ from squadxl.inference.predictor import Prediction
 from squadxl.layers.embedding import set_progress
 from squadxl.runtime.distributed import all_gather
 from squadxl.runtime.hardware import without_tf32
-from squadxl.training.datamodule import SquadDataModule, TrainBatch
+from squadxl.training.datamodule import SquadDataModule
+from squadxl.training.dataset import TrainBatch
 from squadxl.training.loss import TrainingLoss
 from squadxl.training.optim import build_optimizer, build_scheduler, freeze
 from squadxl.training.progress import Progress
