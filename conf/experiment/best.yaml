@@ -1,21 +1,20 @@
 # @package _global_
-# The best score: a larger speedrun, for six epochs.
+# The best score: a deeper speedrun, for over four epochs.
 # It sees each example again, so it needs regularising.
 defaults:
   - speedrun
-  - override /model: txl
-  - override /dropout: standard
+  - override /dropout: discrete
 
 model:
-  width: 192
   depth: 6
+  dropout: 0.1
 augment:
   unanswerable:
     share: 0.15
   crop:
     until: 0.75
 optim:
-  weight_decay: 0.35
+  weight_decay: 0.15
 trainer:
-  max_steps: 24000
-  val_check_interval: 4000
+  max_steps: 18000
+  val_check_interval: 3000

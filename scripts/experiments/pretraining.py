@@ -1,4 +1,4 @@
-"""The study's fourth lever: a pretrained encoder, with three of the study's seeds.
+"""The study's fourth lever: a pretrained encoder on 2%, with three of the study's seeds.
 
 python -m scripts.experiments.pretraining [overrides of squadxl.train]
 """
@@ -14,12 +14,10 @@ SETTINGS = {
     "dropout": f"{RECIPE} model.dropout=0.1 trainer.max_steps=1000",
     "augmentation": f"{RECIPE} {TREATMENTS['augmentation']} trainer.max_steps=1600",
 }
-# Five times the data, and so five times the updates.
-LARGER = {"10_percent": f"{RECIPE} data.fraction=0.1 trainer.max_steps=2500"}
 JOBS = [
     study_job(f"pretrained/{name}", overrides.split(), seed)
     for seed in ARM_SEEDS
-    for name, overrides in (SETTINGS | LARGER).items()
+    for name, overrides in SETTINGS.items()
 ]
 
 if __name__ == "__main__":

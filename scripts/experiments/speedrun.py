@@ -30,7 +30,7 @@ class Ablation(NamedTuple):
 RECIPES = {
     "speedrun": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}", timed=(1,)),
     "speedrun_distractor": Recipe((2, 3), f"{NEW_WIKI} {FP32}"),
-    "best": Recipe((1,), NEW_WIKI),
+    "best": Recipe((1,), f"{NEW_WIKI} {FP32}"),
     "one_epoch": Recipe((1, 2, 3), timed=(1, 2)),
     "speedrun_bidaf": Recipe((1, 2, 3), timed=(1,)),
     "speedrun_qanet_xl": Recipe((1,)),
@@ -58,7 +58,7 @@ MODELS = {
     "bidaf": "model=bidaf dropout=discrete",
     "qanet_small": "model=qanet_small dropout=discrete",
 }
-PUBLISHED_EPOCHS = {"published_bidaf_char": 3, "published_qanet_xl": 1}  # their recipes have 30
+PUBLISHED_EPOCHS = {"published_bidaf_char": 3}  # their recipes have 30
 BATCH_SIZES = {32: "model=txl_small dropout=discrete", 256: "experiment=large_batch"}
 
 
