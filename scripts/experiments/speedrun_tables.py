@@ -4,7 +4,14 @@ import json
 from statistics import fmean
 
 from scripts.experiments.recording import RESULTS, TIMING
-from scripts.experiments.speedrun import ABLATIONS, BATCH_SIZES, JOBS, RECIPES
+from scripts.experiments.speedrun import (
+    ABLATIONS,
+    BATCH_SIZES,
+    JOBS,
+    MODELS,
+    PUBLISHED_EPOCHS,
+    RECIPES,
+)
 from squadxl.report.measures import MEASURES
 from squadxl.report.sources.scores import SUFFIX, Scores
 from squadxl.report.tables import spread
@@ -59,6 +66,24 @@ def recipes() -> list[list[str]]:
     return rows
 
 
+def models() -> list[list[str]]:
+    return _single_runs("Overrides", {f"models/{name}": own for name, own in MODELS.items()})
+
+
+def published() -> list[list[str]]:
+    return _single_runs("`experiment=`", {f"published/{name}": name for name in PUBLISHED_EPOCHS})
+
+
+def _single_runs(heading: str, titles: dict[str, str]) -> list[list[str]]:
+    rows = [[heading, "Epochs", "Parameters", *_TITLES, "Core-minutes"]]
+    for name, title in titles.items():
+        (run,) = runs_of(name)
+        epochs, size = str(run.settings["trainer.max_epochs"]), f"{run.parameters / 1e6:.2f} M"
+        minutes = f"{run.seconds / 60:.0f}"
+        rows.append([f"`{title}`", epochs, size, *figures([run], *MEASURES), minutes])
+    return rows
+
+
 def timings() -> list[list[str]]:
     rows = [["`experiment=`", "Minutes", "Processor", "Peak matmul throughput, GFLOP/s"]]
     for name in RECIPES:
@@ -107,5 +132,6 @@ def batch_sizes() -> list[list[str]]:
 
 
 TABLES = {
-    each.__name__: each for each in (headline, recipes, timings, test_sets, ablation, batch_sizes)
+    each.__name__: each
+    for each in (headline, recipes, models, published, timings, test_sets, ablation, batch_sizes)
 }
