@@ -122,7 +122,8 @@ def segment_by_segment(model, prefix, text, levels):
 
 @pytest.mark.parametrize(("causal", "memory"), [(False, 5), (True, 30), (False, 0)])
 def test_all_segments_at_once_equal_a_loop_over_segments(causal, memory):
-    model = shaken(small_model("txl", f"model.causal={causal}", f"model.memory_length={memory}"))
+    choices = [f"model.causal={causal}", f"model.memory_length={memory}"]
+    model = shaken(small_model("txl", *choices, "model.verifier=false"))  # the loop has none
     batch = mixed_batch()
     logits, embedded = torch.stack(model(batch), 2), model.embed(batch)
     fast, slow = [], []
