@@ -79,7 +79,8 @@ def test_an_explanation_agrees_with_the_answer(family):
     found = reader.explain(QUESTION, CONTEXT, threshold=1)
     assert found.answer == reader.answer(QUESTION, CONTEXT, threshold=1)
     assert (found.tokens[1:], found.context_start) == ((*QUESTION.split(), *CONTEXT.split()), 7)
-    first, last = (found.tokens.index(found.answer.text.split()[at]) for at in (0, -1))
+    answer = found.answer.text.split()
+    first, last = (found.tokens.index(answer[at], found.context_start) for at in (0, -1))
     assert found.offsets[first, 0] == found.answer.start
     joint = found.start_probabilities[first] * found.end_probabilities[last]
     assert joint == pytest.approx(np.exp(found.answer.n_best[0].score), rel=1e-4)
