@@ -3,5 +3,6 @@ defaults:
   - muon
   - _self_
 
-weight_decay: 0.27  # times the rate, that of muon_large
+# So that lr times weight_decay is the same as in muon_large.
+weight_decay: 0.27  # on matrices only
 split_gates: true  # orthogonalise each gate's weights alone, which is about half the work

@@ -4,4 +4,5 @@ defaults:
   - _self_
 
 lr: 2e-3
-weight_decay: 0.4  # with less, they overfit from the second epoch
+# With less, txl overfits from the second epoch.
+weight_decay: 0.4  # on matrices only
