@@ -14,7 +14,7 @@ augment:
   crop:
     until: 0.75
 optim:
-  weight_decay: 0.15
+  weight_decay: ${squadxl.decoupled:0.15}
 trainer:
   max_steps: 18000
   val_check_interval: 3000

@@ -23,7 +23,7 @@ augment:
     insert: 2.5
 optim:
   lr: 1e-2
-  weight_decay: 1.0
+  weight_decay: ${squadxl.decoupled:1.0}
 trainer:
   max_steps: 900
   val_check_interval: ${.max_steps}  # only the end is scored, so dev chooses no checkpoint

@@ -10,4 +10,4 @@ data:
   batch_size: 256
 optim:
   lr: 8e-3  # batch 32's, times about the square root of 8
-  weight_decay: 0.2  # it acts once an update, and there are an eighth as many
+  weight_decay: ${squadxl.decoupled:0.2}  # it acts once an update, and there are an eighth as many

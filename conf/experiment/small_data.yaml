@@ -12,7 +12,7 @@ dropout:
   p: 0.2
 optim:
   lr: 5e-3
-  weight_decay: 0.5
+  weight_decay: ${squadxl.decoupled:0.5}
 trainer:
   max_steps: 1800
   val_check_interval: ${.max_steps}  # only the end is scored, so dev chooses no checkpoint

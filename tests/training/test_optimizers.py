@@ -194,3 +194,23 @@ def test_an_override_that_cannot_act_is_refused_and_a_presets_value_is_not(other
     check_overrides(*others)
     with pytest.raises(SquadxlError, match=f"{unused.lstrip('+').partition('=')[0]} would do"):
         check_overrides(*others, unused)
+
+
+@pytest.mark.parametrize(
+    ("preset", "tuned"),
+    [
+        ("optim=muon_large", 0.4),
+        ("optim=muon_gates", 0.27),
+        ("optim=muon", 0.05),
+        ("experiment=small_data", 0.5),
+    ],
+)
+def test_only_an_optimiser_with_decoupled_weight_decay_takes_a_presets(preset, tuned):
+    def decay(*overrides):
+        optim = settings_of(preset, *overrides).optim
+        return build_optimizer(nn.Linear(16, 16), optim, "32-true").param_groups[0]["weight_decay"]
+
+    assert decay() == decay("optim.algorithm=adamw") == tuned
+    assert decay("optim.optimizer._target_=torch.optim.AdamW") == tuned
+    assert decay(SGD) == decay("optim.algorithm=adadelta") == 0
+    assert decay(SGD, "optim.weight_decay=1e-4") == 1e-4

@@ -14,7 +14,7 @@ from omegaconf import DictConfig
 from tqdm import tqdm
 
 from squadxl.errors import SquadxlError, log, plain_errors
-from squadxl.launch.config import current_job, register_default_name
+from squadxl.launch.config import current_job, register_resolvers
 from squadxl.launch.sweep_callback import SCORE_COLUMNS
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.recipe import CONFIG_DIR
@@ -30,7 +30,7 @@ _SWITCHES = ("--hydra-help", "--version", "--resolve", "--run", "--multirun", "-
 
 def run_hydra(arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors up, to be worded by the caller
-    register_default_name()
+    register_resolvers()
     STOP.reset()
     sys.argv[1:] = overrides_first([*_launcher_for(arguments), *arguments])
     _run_hydra_job()

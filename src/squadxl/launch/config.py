@@ -22,6 +22,8 @@ from squadxl.runs.folder import RunFolder
 from squadxl.runs.migrations import migrate_config
 from squadxl.runs.recipe import CONFIG_DIR, PIECES_ONLY, PRETRAINED, is_under, value_at
 
+_DECOUPLED = ("muon", "adamw", "torch.optim.Muon", "torch.optim.AdamW")
+
 
 @dataclass(frozen=True)
 class Job:
@@ -54,7 +56,7 @@ class Job:
 def current_job(config: DictConfig) -> Job:
     """The job that Hydra is running."""
     hydra = HydraConfig.get()
-    register_default_name()
+    register_resolvers()
     try:
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
@@ -103,7 +105,7 @@ def composed(
     overrides: Sequence[str], config_dir: Path | None = None, config_path: Path | None = None
 ) -> Iterator[DictConfig]:
     """Hydra's global state is put back afterwards, since the caller may be a Hydra app itself."""
-    register_default_name()
+    register_resolvers()
     search = [f"hydra.searchpath=[{json.dumps(str(config_dir.absolute()))}]"] if config_dir else []
     theirs, their_config = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
     GlobalHydra.instance().clear()
@@ -114,14 +116,21 @@ def composed(
         GlobalHydra.instance().hydra, HydraConfig.instance().cfg = theirs, their_config
 
 
-def register_default_name() -> None:
-    """Call it in each process that resolves the config: a launcher's workers start without it."""
+def register_resolvers() -> None:
+    """Call it in each process that resolves the config: a launcher's workers start without them."""
     OmegaConf.register_new_resolver("squadxl.default_name", _default_name, replace=True)
+    OmegaConf.register_new_resolver("squadxl.decoupled", _decoupled, replace=True)
 
 
 def _default_name(model: str, init_from: object) -> str:
     # A fine-tuned run's model is in its checkpoint, whatever option the model group has.
     return model if init_from is None else "finetuned"
+
+
+def _decoupled(weight_decay: float, *, _parent_: DictConfig) -> float:
+    """A preset's weight decay, which as an L2 penalty would drown the gradients."""
+    optimizer = OmegaConf.select(_parent_, "optimizer._target_") or _parent_.algorithm
+    return weight_decay if optimizer in _DECOUPLED else 0.0
 
 
 @contextmanager

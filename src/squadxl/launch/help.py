@@ -36,6 +36,7 @@ def describe_config(arguments: list[str]) -> str:
     overrides = [each for each in rest if "=" in each and not each.startswith("-")]
     with composed(overrides, options.config_dir) as config:
         chosen = dict(config.hydra.runtime.choices)
+        OmegaConf.resolve(config.optim)
         values = flatten(OmegaConf.to_container(config))  # type: ignore[arg-type]
     roots = [CONFIG_DIR, *filter(None, [options.config_dir])]
     files = [(path, path.parent.relative_to(root)) for root in roots for path in config_files(root)]
