@@ -1,20 +1,21 @@
 # @package _global_
-# The best score: a deeper speedrun, for over four epochs.
+# The best score: a larger speedrun, for six epochs.
 # It sees each example again, so it needs regularising.
 defaults:
   - speedrun
-  - override /dropout: discrete
+  - override /model: txl
+  - override /dropout: standard
 
 model:
+  width: 192
   depth: 6
-  dropout: 0.1
 augment:
   unanswerable:
     share: 0.15
   crop:
     until: 0.75
 optim:
-  weight_decay: ${squadxl.decoupled:0.15}
+  weight_decay: ${squadxl.decoupled:0.35}
 trainer:
-  max_steps: 18000
-  val_check_interval: 3000
+  max_steps: 24000
+  val_check_interval: 4000

@@ -28,7 +28,7 @@ ARMS = {
 RECIPE = "memory"
 BF16 = "trainer.precision=bf16-mixed"
 JOBS = [
-    Job(f"documents/{name}/seed{seed}", [*arm.overrides.split(), BF16, f"{seed=}"], cpu_timed=True)
+    Job(f"documents/{name}/seed{seed}", [*arm.overrides.split(), BF16, f"{seed=}"], timed=True)
     for name, arm in ARMS.items()
     for seed in arm.seeds
 ]

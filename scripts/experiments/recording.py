@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,6 @@ from os import cpu_count, environ, wait4
 from pathlib import Path
 from typing import NamedTuple
 
-from scripts.benchmarks.measuring import in_fresh_process, peak_matmul_throughput
 from squadxl.errors import log
 from squadxl.files.atomic import write_json
 from squadxl.report.sources.reading import run_scores
@@ -26,8 +24,7 @@ TIMING = ".timing.json"
 class Job(NamedTuple):
     name: str
     overrides: Sequence[str]
-    timed: bool = False  # then it has the machine to itself; else it has one core
-    cpu_timed: bool = False  # its CPU time is kept, which other work on the machine changes little
+    timed: bool = False  # its CPU time is kept, which other work on the machine changes little
 
 
 def record_all(jobs: Sequence[Job], description: str | None) -> None:
@@ -36,12 +33,11 @@ def record_all(jobs: Sequence[Job], description: str | None) -> None:
     parser.add_argument("--only", action="append", help="a pattern of names; may be repeated")
     parser.add_argument("--runs", type=Path, default=Path("runs/experiments"))
     parser.add_argument("--results", type=Path, default=RESULTS, help="a run here is not repeated")
-    parser.add_argument("--at-once", type=int, default=cpu_count(), help="runs that are not timed")
-    parser.add_argument("--untimed", action="store_true", help="time no run: for a busy machine")
+    parser.add_argument("--at-once", type=int, default=cpu_count(), help="each run has one core")
     parser.add_argument("--list", action="store_true", help="only show what is left to run")
     options = parser.parse_args()
     left = [
-        job._replace(timed=job.timed and not options.untimed)
+        job
         for job in jobs
         if any(fnmatch(job.name, pattern) for pattern in options.only or ["*"])
         and not (options.results / f"{job.name}{SUFFIX}").exists()
@@ -54,10 +50,9 @@ def record_all(jobs: Sequence[Job], description: str | None) -> None:
     def record(job: Job) -> bool:
         return _record(job, options.overrides, RunFolder(options.runs / job.name), options.results)
 
-    finished = [record(job) for job in left if job.timed]
     pool = ThreadPoolExecutor(options.at_once)
     try:
-        finished += pool.map(record, [job for job in left if not job.timed])
+        finished = list(pool.map(record, left))
     finally:
         pool.shutdown(cancel_futures=True)
     if not all(finished):
@@ -66,23 +61,14 @@ def record_all(jobs: Sequence[Job], description: str | None) -> None:
 
 def _record(job: Job, shared: Sequence[str], run: RunFolder, results: Path) -> bool:
     command = [sys.executable, "-m", "squadxl.train", *job.overrides, *shared]
-    command += [f"hydra.run.dir='{run.path}'", f"trainer.enable_progress_bar={job.timed}"]
+    command += [f"hydra.run.dir='{run.path}'", "trainer.enable_progress_bar=false"]
     is_fresh = not run.last.exists()  # a run that resumes has no one time from command to exit
-    timed = job.timed and is_fresh
-    rate_before = in_fresh_process(peak_matmul_throughput) if timed else 0
-    began = time.monotonic()
-    threads = {} if job.timed else {"OMP_NUM_THREADS": "1"}
-    process = subprocess.Popen(command, env={**environ, **threads})
+    process = subprocess.Popen(command, env={**environ, "OMP_NUM_THREADS": "1"})
     _, status, usage = wait4(process.pid, 0)
     if status:
         return False
-    if job.cpu_timed and is_fresh:
+    if job.timed and is_fresh:
         seconds = round(usage.ru_utime + usage.ru_stime, 1)
         write_json(results / f"{job.name}{TIMING}", {"cpu_seconds": seconds})
-    if timed:
-        seconds = time.monotonic() - began
-        rate = (rate_before + in_fresh_process(peak_matmul_throughput)) / 2
-        timing = {"seconds": round(seconds, 1), "matrix_product_gflops": round(rate / 1e9)}
-        write_json(results / f"{job.name}{TIMING}", timing)
     run_scores(run, job.name).save(results / f"{job.name}{SUFFIX}")
     return True

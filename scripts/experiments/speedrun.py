@@ -14,11 +14,9 @@ FP32 = "trainer.precision=32-true"  # for runs that are compared across processo
 class Recipe(NamedTuple):
     seeds: tuple[int, ...]  # recipes were tuned on seed 0
     extras: str = ""
-    timed: tuple[int, ...] = ()  # seeds; they score no test set, which would count in the time
 
     def overrides(self, name: str, seed: int) -> list[str]:
-        extras = [key for key in self.extras.split() if key != NEW_WIKI or seed not in self.timed]
-        return [f"experiment={name}", *extras, f"{seed=}"]
+        return [f"experiment={name}", *self.extras.split(), f"{seed=}"]
 
 
 class Ablation(NamedTuple):
@@ -28,14 +26,21 @@ class Ablation(NamedTuple):
 
 
 RECIPES = {
-    "speedrun": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}", timed=(1,)),
+    "speedrun": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}"),
     "speedrun_distractor": Recipe((2, 3), f"{NEW_WIKI} {FP32}"),
-    "best": Recipe((1,), f"{NEW_WIKI} {FP32}"),
-    "one_epoch": Recipe((1, 2, 3), timed=(1, 2)),
-    "speedrun_bidaf": Recipe((1, 2, 3), timed=(1,)),
+    "best": Recipe((1,), NEW_WIKI),
+    "one_epoch": Recipe((1, 2, 3)),
+    "speedrun_bidaf": Recipe((1, 2, 3)),
     "speedrun_qanet_xl": Recipe((1,)),
     "small_data": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}"),
     "small_data_bidaf": Recipe((1, 2, 3), f"{NEW_WIKI} {FP32}"),
+}
+# The headline recipes, each with the folder of its timed run. Those share a processor and bf16.
+TIMED = {
+    "speedrun": "timed/speedrun",
+    "best": "best",
+    "small_data": "timed/small_data",
+    "small_data_bidaf": "timed/small_data_bidaf",
 }
 ABLATIONS = {
     "verifier": Ablation("No verifier", "speedrun", "model.verifier=false"),
@@ -58,7 +63,7 @@ MODELS = {
     "bidaf": "model=bidaf dropout=discrete",
     "qanet_small": "model=qanet_small dropout=discrete",
 }
-PUBLISHED_EPOCHS = {"published_bidaf_char": 3}  # their recipes have 30
+PUBLISHED_EPOCHS = {"published_bidaf_char": 3, "published_qanet_xl": 1}  # their recipes have 30
 BATCH_SIZES = {32: "model=txl_small dropout=discrete", 256: "experiment=large_batch"}
 
 
@@ -70,9 +75,14 @@ def _overrides(ablation: Ablation) -> list[str]:
 
 JOBS = [
     *(
-        Job(f"{name}/seed{seed}", recipe.overrides(name, seed), timed=seed in recipe.timed)
+        Job(f"{name}/seed{seed}", recipe.overrides(name, seed), timed=TIMED.get(name) == name)
         for name, recipe in RECIPES.items()
         for seed in recipe.seeds
+    ),
+    *(
+        Job(f"{folder}/seed1", [f"experiment={name}", "seed=1"], timed=True)
+        for name, folder in TIMED.items()
+        if folder != name
     ),
     *(Job(f"models/{name}/seed1", [*own.split(), "seed=1"]) for name, own in MODELS.items()),
     *(
