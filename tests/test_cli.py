@@ -56,6 +56,11 @@ def test_training_help_says_what_every_group_and_option_is_for(capsys):
     assert re.search(r"model.width=8 +of its states", shown)
 
 
+def test_training_help_takes_a_sweep_and_shows_the_weight_decay_that_it_would_have(capsys):
+    cli.main(["train", "-m", "seed=0,1", "optim.algorithm=adadelta", "--help"])
+    assert "optim.weight_decay=0.0 " in capsys.readouterr().out
+
+
 def test_the_executable_finds_a_class_in_the_current_folder(tiny):
     Path("my_loss.py").write_text("from squadxl.objectives import SpanLoss as Loss\n")
     overrides = merged([*tiny, "objective._target_=my_loss.Loss", "hydra.run.dir=run"])

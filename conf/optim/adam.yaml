@@ -1,4 +1,4 @@
-# Adam at a constant rate, as the published transformers had it.
+# AdamW with no weight decay, at a constant rate, as the published transformers had it.
 algorithm: adamw
 lr: 1e-3
 betas: [0.9, 0.999]

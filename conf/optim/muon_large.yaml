@@ -5,4 +5,4 @@ defaults:
 
 lr: 2e-3
 # With less, txl overfits from the second epoch.
-weight_decay: ${squadxl.decoupled:0.4}  # on matrices only
+weight_decay: ${squadxl.decoupled:0.4}  # on matrices only; by default, Muon and AdamW alone have it

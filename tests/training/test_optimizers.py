@@ -1,4 +1,5 @@
 from copy import deepcopy
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,6 +8,7 @@ from support.running import curve, last, refusal, train
 from torch import nn
 
 from squadxl.errors import SquadxlError
+from squadxl.runs.folder import RunFolder
 from squadxl.training.callbacks.ema import EMA
 from squadxl.training.optim import build_optimizer, build_scheduler, refuse_unused_overrides
 from squadxl.training.progress import Progress
@@ -212,5 +214,21 @@ def test_only_an_optimiser_with_decoupled_weight_decay_takes_a_presets(preset, t
 
     assert decay() == decay("optim.algorithm=adamw") == tuned
     assert decay("optim.optimizer._target_=torch.optim.AdamW") == tuned
+    assert decay("optim.optimizer._target_=torch.optim.adamw.AdamW") == tuned
     assert decay(SGD) == decay("optim.algorithm=adadelta") == 0
     assert decay(SGD, "optim.weight_decay=1e-4") == 1e-4
+
+
+@pytest.mark.parametrize("taking_over", ["init_from={}", "--config-path={}"])
+def test_a_stored_weight_decay_stays_with_its_kind_of_optimiser(tiny, taking_over):
+    def decay(name, base, *overrides):
+        own = tiny if taking_over.startswith("init_from") else []
+        own = [each for each in own if each.startswith(("data", "trainer"))]
+        given = [*own, taking_over.format(base.absolute()), *overrides, "trainer.max_steps=1"]
+        return RunFolder(train(name, *given)).config()["optim"]["weight_decay"]
+
+    muon = train("muon", *tiny, "optim.weight_decay=0.3", "trainer.max_steps=1")
+    assert decay("same", muon) == 0.3
+    assert decay("sgd", muon, SGD) == 0
+    assert decay("given", muon, SGD, "optim.weight_decay=1e-4") == 1e-4
+    assert decay("again", Path("given"), SGD) == 1e-4

@@ -18,11 +18,10 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from squadxl.errors import SquadxlError, first_line
+from squadxl.launch.weight_decay import drop_stored_decay, if_decoupled
 from squadxl.runs.folder import RunFolder
 from squadxl.runs.migrations import migrate_config
 from squadxl.runs.recipe import CONFIG_DIR, PIECES_ONLY, PRETRAINED, is_under, value_at
-
-_DECOUPLED = ("muon", "adamw", "torch.optim.Muon", "torch.optim.AdamW")
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Job:
     @property
     def overridden(self) -> list[str]:
         """The keys and groups that the command names."""
-        return [override.lstrip("+~").partition("=")[0] for override in self.overrides]
+        return list(map(_key_of, self.overrides))
 
     @property
     def is_dev_run(self) -> bool:
@@ -51,6 +50,10 @@ class Job:
             return True
         defaults = yaml.safe_load((CONFIG_DIR / "config.yaml").read_text())
         return value_at(self.config, key) != value_at(defaults, key)
+
+
+def _key_of(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]
 
 
 def current_job(config: DictConfig) -> Job:
@@ -80,6 +83,9 @@ def current_job(config: DictConfig) -> Job:
         with suppress(SquadxlError):
             record = RunFolder(Path(home)).record()
             plain, choices = migrate_config(plain, record), record.get("choices", {})
+            stored = RunFolder(Path(home)).config()
+            keys = map(_key_of, hydra.overrides.task)
+            drop_stored_decay(stored.get("optim", {}), plain.get("optim", {}), list(keys))
         if not any("trainer.jobs_per_gpu" in each for each in hydra.overrides.task):
             plain.get("trainer", {}).pop("jobs_per_gpu", None)  # that was its sweep's
     run = RunFolder(Path(hydra.runtime.output_dir))
@@ -119,18 +125,12 @@ def composed(
 def register_resolvers() -> None:
     """Call it in each process that resolves the config: a launcher's workers start without them."""
     OmegaConf.register_new_resolver("squadxl.default_name", _default_name, replace=True)
-    OmegaConf.register_new_resolver("squadxl.decoupled", _decoupled, replace=True)
+    OmegaConf.register_new_resolver("squadxl.decoupled", if_decoupled, replace=True)
 
 
 def _default_name(model: str, init_from: object) -> str:
     # A fine-tuned run's model is in its checkpoint, whatever option the model group has.
     return model if init_from is None else "finetuned"
-
-
-def _decoupled(weight_decay: float, *, _parent_: DictConfig) -> float:
-    """A preset's weight decay, which as an L2 penalty would drown the gradients."""
-    optimizer = OmegaConf.select(_parent_, "optimizer._target_") or _parent_.algorithm
-    return weight_decay if optimizer in _DECOUPLED else 0.0
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from pathlib import Path
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
 from squadxl.launch.config import composed
@@ -24,7 +25,7 @@ Train a reader on SQuAD 2.0 or your own data, or sweep over several.
   squadxl train -m dropout=none,discrete seed=0,1,2    a sweep
   squadxl train ... hydra.run.dir=runs/mine            names the folder; again, resumes
   squadxl train --config-dir my_conf model=mine        your own configs
-  squadxl train model=bidaf --cfg job                  prints every key, and trains nothing"""
+  squadxl train model=bidaf --cfg job --resolve        prints every key, and trains nothing"""
 _LINE = re.compile(r"( *)(?:- )?([\w/]+):[^#]*(?:# (.*))?")
 
 
@@ -34,6 +35,8 @@ def describe_config(arguments: list[str]) -> str:
     parser.add_argument("--config-dir", "-cd", type=Path)
     options, rest = parser.parse_known_args(arguments)
     overrides = [each for each in rest if "=" in each and not each.startswith("-")]
+    parsed = OverridesParser.create().parse_overrides(overrides)
+    overrides = [str(each.input_line) for each in parsed if not each.is_sweep_override()]
     with composed(overrides, options.config_dir) as config:
         chosen = dict(config.hydra.runtime.choices)
         OmegaConf.resolve(config.optim)

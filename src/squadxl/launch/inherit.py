@@ -11,6 +11,7 @@ from squadxl.errors import SquadxlError, log, quote
 from squadxl.factory import targets_in
 from squadxl.inference.loading import open_checkpoint
 from squadxl.launch.config import Job
+from squadxl.launch.weight_decay import drop_stored_decay
 from squadxl.runs.bundle import PINNED_KEYS, read_header
 from squadxl.runs.checkpoint import CheckpointMetadata
 from squadxl.runs.recipe import (
@@ -71,6 +72,8 @@ def _from_base(job: Job) -> Job:
         for key in (key.replace("/", ".") for key in overridden):
             if is_under(key, group):
                 _copy(key, job.config, config)
+        if group == "optim":
+            drop_stored_decay(base[group], config[group], overridden)
         if group in ("optim", "objective"):
             _require_trust(config[group], [*settings.trust, *targets_in(job.config)], path, group)
     for key in (f"data.{limit}" for limit in _LIMITS):

@@ -46,7 +46,7 @@ _UPDATE_SIZE = ("data.batch_size", "trainer.accumulate_grad_batches")
 def launch(job: Job) -> bool:
     """Run a job that is not part of a sweep. Returns whether this process has scores to show."""
     if "trainer.jobs_per_gpu" in job.overridden and job.config["trainer"]["jobs_per_gpu"] != 1:
-        raise SquadxlError("trainer.jobs_per_gpu is for a sweep. Add -m, or leave it out.")
+        raise SquadxlError("trainer.jobs_per_gpu is for a sweep on GPUs. Add -m, or leave it out.")
     if not run_job(inherit(job)) and is_global_zero():
         log.info(f"{job.run.path} is finished already, and is left as it is.")
     return is_global_zero() and not job.is_dev_run

@@ -5,6 +5,7 @@ import io
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 from typing import Annotated, Any
 
 import torch
@@ -90,10 +91,11 @@ class Checkpoint:
         try:
             model.load_state_dict(self.weights)
         except RuntimeError as error:
-            detail = str(error).strip().splitlines()[-1].strip()[:200]
+            detail = shorten(str(error).strip().splitlines()[-1], 200, placeholder=" ...")
             raise SquadxlError(
                 f"The weights in {where} do not fit the model ({detail}). "
-                "Use the model settings and the code that they were trained with."
+                "Use the code and the model settings that they were trained with: init_from has "
+                "those, unless the command gives model= or a model's key."
             ) from error
         return model
 
