@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 
 def if_decoupled(weight_decay: float, *, _parent_: DictConfig) -> float:
     """The resolver that a preset's value goes through."""
-    return weight_decay if _decouples(_parent_) else 0.0  # type: ignore[arg-type]
+    return weight_decay if _decouples(_parent_) else 0.0
 
 
 def drop_stored_decay(
