@@ -81,12 +81,11 @@ def test_results_are_kept_a_failure_is_reported_and_nothing_is_run_twice(tiny, m
     short = merged([*tiny, "trainer.max_steps=2"])
     jobs = [recording.Job("a/good", short, timed=True), recording.Job("bad", ["model=bert"])]
     monkeypatch.setattr(sys, "argv", ["speedrun", "--results", "results"])
-    monkeypatch.setattr(recording, "in_fresh_process", lambda _: 5e9)
     with pytest.raises(SystemExit, match="1 runs did not finish"):
         recording.record_all(jobs, None)
     kept = Scores.load(Path("results/a/good.scores.json"))
     assert kept.metrics == read("runs/experiments/a/good/metrics.json")
-    assert read("results/a/good.timing.json")["seconds"] > kept.seconds
+    assert read("results/a/good.timing.json")["cpu_seconds"] > 0
 
     sys.argv.append("--list")
     capsys.readouterr()

@@ -1,7 +1,8 @@
 """The matmuls that one example needs, forward and backward.
 
 Real tokens only. Left out, so that the count errs low: padding, the further copies of the question,
-keys and values of the memory, the relative term, the embedding and the optimiser.
+keys and values of the memory, the relative term, the embedding, the verifier and the
+optimiser.
 """
 
 import math

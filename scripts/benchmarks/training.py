@@ -105,7 +105,8 @@ def measure_speed(overrides: list[str], seconds: float) -> list[str]:
 def measure_plain(overrides: list[str], seconds: float) -> str:
     def shuffled(dataset: TrainDataset, epoch: int) -> list[np.ndarray]:
         order = np.random.default_rng(epoch).permutation(len(dataset.examples))
-        return np.array_split(order, range(dataset.update_size, len(order), dataset.update_size))
+        size = dataset.settings.data.batch_size
+        return np.array_split(order, range(size, len(order), size))
 
     build = ModelConfig.build
     with (
@@ -143,7 +144,7 @@ def main() -> None:
         print_header("Model", "MB an update", "With checkpointing")
     else:
         speeds = ["Training, examples/s", "Inference, examples/s", "Useful GFLOP/s"]
-        shares = ["Share of peak matmul throughput", "MB an update", "Plain path, examples/s"]
+        shares = ["Share of torch's matmul throughput", "MB an update", "Plain path, examples/s"]
         print_header("Model", *speeds, *shares)
     for model in models:
         overrides = [f"model={model}", *shared]

@@ -56,7 +56,9 @@ ABLATIONS = {
         "experiment=published_txl vectors=spacy trainer.max_steps=2000",
     ),
     "augmentation": Ablation("No augmentation", "small_data", "augment=none trainer.max_steps=600"),
-    "weight_decay": Ablation("The usual weight decay", "small_data", "optim.weight_decay=0.05"),
+    "weight_decay": Ablation(
+        "A tenth of the weight decay", "small_data", "optim.weight_decay=0.05"
+    ),
 }
 MODELS = {
     "txl": "model=txl dropout=discrete",

@@ -1,7 +1,6 @@
 """The tables of the headline runs and their ablation."""
 
 import json
-from statistics import fmean
 
 from scripts.experiments.recording import RESULTS, TIMING
 from scripts.experiments.speedrun import (
@@ -11,13 +10,13 @@ from scripts.experiments.speedrun import (
     MODELS,
     PUBLISHED_EPOCHS,
     RECIPES,
+    TIMED,
 )
 from squadxl.report.measures import MEASURES
 from squadxl.report.sources.scores import SUFFIX, Scores
 from squadxl.report.tables import spread
 
 _MODELS = {"TransformerXL": "Transformer-XL", "BiDAF": "BiDAF", "QANet": "QANet-XL"}
-_HEADLINES = ("speedrun", "best", "small_data", "small_data_bidaf")
 _TITLES = [measure.title for measure in MEASURES.values()]
 
 
@@ -42,14 +41,15 @@ def figures(runs: list[Scores], *keys: str) -> list[str]:
 
 
 def headline() -> list[list[str]]:
-    rows = [["`experiment=`", "Model", "Training data", "Seeds", "Dev EM", "Dev F1"]]
-    for name in _HEADLINES:
+    rows = [["`experiment=`", "Model", "Training data", "Seeds", "Dev EM", "Dev F1", "Minutes"]]
+    for name in TIMED:
         runs = runs_of(name)
         data = f"{runs[0].settings['data.fraction']:.0%}"
         model = f"{model_of(runs[0])}, {runs[0].parameters / 1e6:.1f} M"
-        rows.append([f"`{name}`", model, data, str(len(runs)), *figures(runs, "exact", "f1")])
+        scores = figures(runs, "exact", "f1")
+        rows.append([f"`{name}`", model, data, str(len(runs)), *scores, core_minutes(name)])
     ensemble = figures(runs_of("ensemble"), "exact", "f1")
-    rows.insert(2, ["", "those three as an ensemble", "100%", "", *ensemble])
+    rows.insert(2, ["", "those three as an ensemble", "100%", "", *ensemble, ""])
     return rows
 
 
@@ -84,16 +84,16 @@ def _single_runs(heading: str, titles: dict[str, str]) -> list[list[str]]:
     return rows
 
 
+def core_minutes(name: str) -> str:
+    timing = json.loads((RESULTS / TIMED[name] / f"seed1{TIMING}").read_text())
+    return f"{timing['cpu_seconds'] / 60:.0f}"
+
+
 def timings() -> list[list[str]]:
-    rows = [["`experiment=`", "Minutes", "Processor", "Peak matmul throughput, GFLOP/s"]]
-    for name in RECIPES:
-        if paths := sorted((RESULTS / name).glob(f"*{TIMING}")):
-            timed = [json.loads(path.read_text()) for path in paths]
-            minutes = fmean(each["seconds"] for each in timed) / 60
-            rate = fmean(each["matrix_product_gflops"] for each in timed)
-            run = Scores.load(paths[0].with_name(paths[0].name.replace(TIMING, SUFFIX)))
-            rows.append([f"`{name}`", f"{minutes:.1f}", run.machine["cpu"], f"{rate:.0f}"])
-    return rows
+    return [["`experiment=`", "Core-minutes", "Dev F1"]] + [
+        [f"`{name}`", core_minutes(name), *figures(runs_of(folder), "f1")]
+        for name, folder in TIMED.items()
+    ]
 
 
 def test_sets() -> list[list[str]]:

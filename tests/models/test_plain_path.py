@@ -3,10 +3,12 @@
 import pytest
 import torch
 from support.building import FAMILIES, batch_of, mixed_batch, small_model, words
+from support.running import merged
 from torch.utils.flop_counter import FlopCounterMode
 
 from scripts.benchmarks.flops import useful_flops
 from scripts.benchmarks.plain import plain_copy
+from scripts.benchmarks.training import PLAIN, measure_plain
 from squadxl.scoring.spans import log_probabilities
 
 
@@ -36,3 +38,9 @@ def test_useful_flops_are_most_of_those_computed_and_never_more(family, monkeypa
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         model(batch_of((words(11), words(100))))
     assert 0.7 < useful_flops(model, 100, 11) / (3 * counter.get_total_flops()) <= 1
+
+
+def test_the_benchmark_trains_on_the_plain_path(tiny):
+    its_own = (*(each.partition("=")[0] for each in PLAIN), "trainer.")
+    overrides = [each for each in merged(tiny) if not each.startswith(its_own)]
+    assert float(measure_plain([*overrides, "trainer.accelerator=cpu"], seconds=0.01)) > 0
