@@ -75,7 +75,7 @@ def published() -> list[list[str]]:
 
 
 def _single_runs(heading: str, titles: dict[str, str]) -> list[list[str]]:
-    rows = [[heading, "Epochs", "Parameters", *_TITLES, "Core-minutes"]]
+    rows = [[heading, "Epochs", "Parameters", *_TITLES, "Minutes"]]
     for name, title in titles.items():
         (run,) = runs_of(name)
         epochs, size = str(run.settings["trainer.max_epochs"]), f"{run.parameters / 1e6:.2f} M"
