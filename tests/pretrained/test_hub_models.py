@@ -9,6 +9,7 @@ import transformers
 from support.running import curve, finish, last, output_of, read, refusal, start, train
 
 from squadxl import Reader, SquadxlError, evaluate, predict, report
+from squadxl.launch.config import compose_job
 from squadxl.models.hugging_face import read_encoder
 
 PAIR = ("Who sold it?", "Ada built the mill and Bo sold it")
@@ -67,6 +68,8 @@ def test_fine_tuning_it_teaches_it_to_abstain(plain, encoders):
     run = train("run", *held_out, f"init_from={base}", "trainer.max_steps=30")
     assert read(run / "metrics.json")["abstain_rate"] > 0
     assert last(run)["card"]["training_config"]["optim"]["algorithm"] == "adamw"
+    preset = compose_job(["model=pretrained"]).config["optim"]["weight_decay"]
+    assert last(run)["card"]["training_config"]["optim"]["weight_decay"] == preset
     still = train("still", *plain, f"init_from={base}", "optim.lr=1e-9", "trainer.max_steps=1")
     torch.testing.assert_close(last(still)["weights"], Reader.load(base)._checkpoints[0].weights)
 

@@ -60,7 +60,8 @@ def open_hub_model(reference: str) -> Checkpoint:
         architecture=architecture,
         vocabulary=[],
         vectors=VectorsUsed.of(NO_VECTORS),
-        training_config={"optim": _preset("optim/adamw_pretrained")},
+        # The preset's weight decay goes through a resolver, and answering has no OmegaConf.
+        training_config={"optim": _preset("optim/adamw_pretrained") | {"weight_decay": 0.01}},
     )
     checkpoint = Checkpoint(metadata, {f"network.{key}": value for key, value in weights.items()})
     if encoder.revision not in _ABSTAINS:
