@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -81,11 +82,19 @@ def test_results_are_kept_a_failure_is_reported_and_nothing_is_run_twice(tiny, m
     short = merged([*tiny, "trainer.max_steps=2"])
     jobs = [recording.Job("a/good", short, timed=True), recording.Job("bad", ["model=bert"])]
     monkeypatch.setattr(sys, "argv", ["speedrun", "--results", "results"])
+    used = {}
+
+    def wait4(pid, options):
+        _, status, used[status] = ended = os.wait4(pid, options)
+        return ended
+
+    monkeypatch.setattr(recording, "wait4", wait4)
     with pytest.raises(SystemExit, match="1 runs did not finish"):
         recording.record_all(jobs, None)
     kept = Scores.load(Path("results/a/good.scores.json"))
     assert kept.metrics == read("runs/experiments/a/good/metrics.json")
-    assert read("results/a/good.timing.json")["cpu_seconds"] > 0
+    seconds = read("results/a/good.timing.json")["cpu_seconds"]
+    assert seconds == round(used[0].ru_utime + used[0].ru_stime, 1) > 0
 
     sys.argv.append("--list")
     capsys.readouterr()
