@@ -118,3 +118,15 @@ def test_check_reports_and_repairs_without_touching_its_input(capsys):
     Path("link.json").symlink_to(path)
     assert "is an input" in refusal(capsys, check.main, [str(path), "--fixed", "link.json"])
     assert path.read_bytes() == before
+
+
+def test_check_tells_an_answer_with_one_place_from_one_with_several(capsys):
+    cases = {
+        ("In 1902 and in 1902", "1902"): "is at 3: the first of 2 occurrences",
+        ("In 1874", "1874"): "is at 3: the only occurrence",
+        ("party art", "art"): "is at 6: the only occurrence",
+        ("party carts", "art"): "is at 1: the first of 2 occurrences",
+    }
+    report = output_of(capsys, check, write(*((*case, MISSING) for case in cases)))
+    for problem, said in zip(report["problems"], cases.values(), strict=True):
+        assert problem["detail"].endswith(said)

@@ -67,10 +67,8 @@ class Locator:
         if located := self._in_clean_text(text, start):
             return located
         if found := self._nearest(re.escape(text), start):
-            return Located(
-                Gold(text, found.start()),
-                "the nearest occurrence" if start is not None else "the first occurrence",
-            )
+            how = self._which_occurrence(found) if start is None else "the nearest occurrence"
+            return Located(Gold(text, found.start()), how)
         if len(text) <= _LONGEST_LOOSE_ANSWER:
             for how, loosen in _LOOSENINGS.items():
                 for flags in ("", "(?i)"):
@@ -128,6 +126,12 @@ class Locator:
             ),
             default=None,
         )
+
+    def _which_occurrence(self, first: re.Match[str]) -> str:
+        """So that a user can tell a sure place from a guess."""
+        wholes = [self._is_whole(*each.span()) for each in first.re.finditer(self.context)]
+        count = sum(wholes) or len(wholes)
+        return f"the first of {count} occurrences" if count > 1 else "the only occurrence"
 
     def _is_whole(self, start: int, end: int) -> bool:
         edges = (self.context[at - 1 : at + 1] for at in (start, end) if at)
