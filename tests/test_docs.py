@@ -166,6 +166,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_commands_that_repeat_an_experiment_write_elsewhere_or_they_would_skip_the_kept_runs():
+    text = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    commands = re.findall(r"python -m scripts\.experiments\.(?!tables|memory_speed)[^`\n]*", text)
+    assert commands
+    assert [each for each in commands if " --results " not in each] == []
+
+
 def test_the_documented_limits_are_the_real_ones():
     documented = re.findall(r"`(SQUADXL_MAX_\w+)` \| (\d+)", (ROOT / "docs/data.md").read_text())
     real = [each for each in vars(limits).values() if isinstance(each, limits.Limit)]

@@ -57,7 +57,7 @@ def documents_recipe() -> list[list[str]]:
         ["Questions", "Measure", f"`documents`, seeds: {len(runs)}"],
         *([title, name, _figure(runs, *at)] for title, (*at, name) in listed.items()),
         [
-            f"{asked} answerable ones, each on all 16 articles and with one of the seeds",
+            f"{asked} answerable ones, shared among the seeds, each put to all 16 articles",
             "the best span is in the right article, %",
             f"{100 * right / asked:.0f}",
         ],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
-from scripts.experiments.readers import FROM_SCRATCH, PRETRAINED, SPEEDS, scores_file
+from scripts.experiments.readers import FROM_SCRATCH, PRETRAINED, scores_file, speeds_file
 from scripts.experiments.speedrun_tables import figures, model_of, runs_of
 from squadxl.report.sources.scores import Scores
 
@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 
 def _rows() -> list[Row]:
-    speeds, rows = json.loads(SPEEDS.read_text()), []
+    speeds, rows = json.loads(speeds_file().read_text()), []
     for name in FROM_SCRATCH:
         runs = runs_of(name)
         rows.append(Row(model_of(runs[0]), f"experiment={name}", False, runs, **speeds[name]))

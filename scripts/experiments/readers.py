@@ -26,12 +26,15 @@ PRETRAINED = {
     "TinyRoBERTa": "hf:deepset/tinyroberta-squad2",
     "RoBERTa": "hf:deepset/roberta-base-squad2",
 }
-SPEEDS = RESULTS / "readers" / "speeds.json"
 _EVERY, _LEAST_SECONDS = 25, 5
 
 
-def scores_file(name: str) -> Path:
-    return RESULTS / "readers" / f"{name}{SUFFIX}"
+def scores_file(name: str, results: Path = RESULTS) -> Path:
+    return results / "readers" / f"{name}{SUFFIX}"
+
+
+def speeds_file(results: Path = RESULTS) -> Path:
+    return results / "readers" / "speeds.json"
 
 
 def measure(model: str | Path, dev: Path) -> dict[str, float]:
@@ -48,7 +51,7 @@ def measure(model: str | Path, dev: Path) -> dict[str, float]:
     return {"answers_a_second": round(answers / seconds, 1), "parameters": parameters}
 
 
-def keep_speeds(dev: Path, overrides: list[str]) -> None:
+def measure_all(dev: Path, overrides: list[str]) -> dict[str, dict[str, float]]:
     with TemporaryDirectory() as folder:
         # The weights do not change the speed, so one update will do.
         brief = ["trainer.max_steps=1", "trainer.val_check_interval=1", *overrides]
@@ -57,9 +60,7 @@ def keep_speeds(dev: Path, overrides: list[str]) -> None:
             for name in FROM_SCRATCH
         }
         models |= PRETRAINED
-        write_json(
-            SPEEDS, {name: in_fresh_process(measure, at, dev) for name, at in models.items()}
-        )
+        return {name: in_fresh_process(measure, at, dev) for name, at in models.items()}
 
 
 def main() -> None:
@@ -67,15 +68,14 @@ def main() -> None:
     parser.add_argument("what", choices=("scores", "speeds"))
     parser.add_argument("dev", type=Path, help="such as data/dev-half.json")
     parser.add_argument("overrides", nargs="*")
+    parser.add_argument("--results", type=Path, default=RESULTS)
     options = parser.parse_args()
     if options.what == "speeds":
-        keep_speeds(options.dev, options.overrides)
+        write_json(speeds_file(options.results), measure_all(options.dev, options.overrides))
         return
     for name, model in PRETRAINED.items():
-        if not scores_file(name).exists():
-            model_scores(Path(model), model, GoldFile(options.dev, {}, None)).save(
-                scores_file(name)
-            )
+        if not (path := scores_file(name, options.results)).exists():
+            model_scores(Path(model), model, GoldFile(options.dev, {}, None)).save(path)
 
 
 if __name__ == "__main__":
