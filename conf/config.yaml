@@ -20,7 +20,7 @@ defaults:
 name: ${squadxl.default_name:${hydra:runtime.choices.model},${init_from}}
 seed: 0  # fixes the weights, the data order and every dropout mask
 max_answer_tokens: auto  # the longest answer; auto covers 99% of those in training, and 30 at least
-init_from: null  # a run, checkpoint or export to fine-tune
+init_from: null  # a run, checkpoint, export or hf:NAME to fine-tune
 trust: []  # classes from outside squadxl that init_from may be built of
 
 data:
@@ -34,7 +34,7 @@ data:
   bundle: null  # a file from squadxl prepare, in place of data and vectors
   dir: data  # for downloads
   cache_dir: ${oc.env:SQUADXL_CACHE,${data.dir}/cache}
-  fraction: 1.0  # the share of the training paragraphs; a seed's smaller shares lie in its larger
+  fraction: 1.0  # the share of the training paragraphs; with one seed, a larger share includes a smaller
   batch_size: 32  # over all devices
   max_context_tokens: 400  # longer contexts are trained on in windows
   tokens_per_example: 1024  # a batch of longer contexts holds fewer of them

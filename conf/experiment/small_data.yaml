@@ -1,5 +1,5 @@
 # @package _global_
-# The best recipe for 2% of SQuAD, with augmentation.
+# Transformer-XL tuned for 2% of SQuAD, with augmentation.
 defaults:
   - override /model: txl_small
   - override /dropout: standard

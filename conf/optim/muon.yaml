@@ -1,5 +1,5 @@
 # Muon with warm-up and linear decay.
-algorithm: muon  # muon (with AdamW for what is no matrix), adamw or adadelta
+algorithm: muon  # muon (for matrices, with AdamW for the other weights), adamw or adadelta
 lr: 3e-3  # the peak learning rate
 betas: [0.9, 0.98]  # of AdamW
 weight_decay: ${squadxl.decoupled:0.05}  # on matrices only; by default, Muon and AdamW alone have it

@@ -165,7 +165,7 @@ def _transformers() -> ModuleType:
     except ImportError as error:
         raise SquadxlError(
             f"A pretrained model needs the extra hf ({first_line(error)}). "
-            "Install it: pip install '.[hf]' in a clone of squadxl."
+            "Install it: pip install -e '.[hf]' in a clone of squadxl."
         ) from error
     return transformers
 

@@ -57,7 +57,7 @@ def _parser() -> ArgumentParser:
         metavar="PATH",
         type=Path,
         nargs="+",
-        help="runs, sweeps, kept scores, the output of evaluate, predictions files, or hf:NAME",
+        help="runs, sweeps, kept scores, evaluate's output, predictions files, exports or hf:NAME",
     )
     add("--out", metavar="DIR", type=Path, help="write report.html, report.md and runs.csv here")
     add("--split", metavar="NAME", default="dev", help="dev (default), test or a named test set")
