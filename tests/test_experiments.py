@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from statistics import mean
 
 import pytest
 from support.running import merged, read
@@ -39,21 +40,38 @@ def test_every_job_has_its_results_and_they_are_of_todays_recipe(recipe):
 def test_no_scores_are_kept_but_those_of_the_jobs():
     names = [*(job.name for job in JOBS), "ensemble/speedrun"]
     names += [f"readers/{name}" for name in readers.PRETRAINED]
-    folders = [
-        p for p in recording.RESULTS.iterdir() if not p.name.startswith(("survey", "replication"))
-    ]
+    folders = [p for p in recording.RESULTS.iterdir() if not p.name.startswith("survey")]
     kept = {path for folder in folders for path in folder.rglob("*.scores.json")}
     assert kept == {recording.RESULTS / f"{name}.scores.json" for name in names}
 
 
 def test_the_replication_is_the_study_with_other_seeds():
-    paths = sorted((recording.RESULTS / "replication").rglob("*.scores.json"))
-    assert paths
-    for path in paths:
-        cell = path.parent.relative_to(recording.RESULTS / "replication")
-        new, first = Scores.load(path), Scores.load(recording.RESULTS / cell / "seed11.scores.json")
-        assert new.seed in range(16, 25) and new.machine["commit"].startswith("a313c59")
-        assert new.settings | {"seed": 11} == first.settings | {"seed": 11}
+    cells = sorted(recording.RESULTS.glob("study/2_percent/*/*"))
+    assert len(cells) == 10
+    for cell in cells:
+        first = Scores.load(cell / "seed11.scores.json")
+        for seed in range(16, 25):
+            new = Scores.load(cell / f"seed{seed}.scores.json")
+            assert new.seed == seed and new.machine["commit"].startswith("a313c59")
+            assert new.settings | {"seed": 11} == first.settings | {"seed": 11}
+
+
+def test_the_replications_verdicts_rest_on_the_new_seeds_and_the_estimates_beside_them_on_all():
+    def architecture(seeds):
+        runs = {
+            model: [
+                Scores.load(path).tests["new_wiki"].metrics["forced_f1"]
+                for seed in seeds
+                for path in recording.RESULTS.glob(f"study/2_percent/{model}/*/seed{seed}.*")
+            ]
+            for model in ("txl", "bidaf")
+        }
+        return f"{mean(runs['txl']) - mean(runs['bidaf']):+.1f} ("
+
+    header, *rows = tables.TABLES["levers_2_percent"]()
+    (row,) = (dict(zip(header, row, strict=True)) for row in rows if row[0] == "Transformer-XL")
+    assert row["Nine new seeds"].startswith(architecture(range(16, 25)))
+    assert row["All 14 seeds"].startswith(architecture(range(11, 25)))
 
 
 @pytest.mark.parametrize("folder", ["survey", "pilot", "study", "few_shot"])

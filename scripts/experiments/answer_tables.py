@@ -1,6 +1,7 @@
 """The README's answer: each lever's gain at each size, as a table and a plot."""
 
 from dataclasses import replace
+from textwrap import fill
 
 from matplotlib.figure import Figure
 
@@ -42,7 +43,9 @@ def plot() -> Figure:
     figure = Plotter(MEASURE, MARGIN).intervals(gains())
     assert figure
     figure.legends.clear()  # each row names its lever
-    figure.set_figwidth(7.5)
+    figure.set_size_inches(5.2, 4.6)  # narrow, so that a phone can show its words
+    for axes in figure.axes:
+        axes.set_yticklabels([fill(each.get_text(), 24) for each in axes.get_yticklabels()])
     return figure
 
 

@@ -1,16 +1,23 @@
 """The study's grid, which its pilot and its runs share; docs/study.md has the reasons."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+FIRST_SEEDS = range(11, 16)  # the survey had 1 to 5, and the pilots 0
+NEW_SEEDS = range(16, 25)  # the replication's, whose number was chosen on seeing the first
 
 
 class Size(NamedTuple):
     fraction: float
     standard_rate: float  # the survey's best for standard dropout
     augmented_rate: float  # its rate beside augmentation: small_data's, at 2%
+    seeds: Sequence[int]
 
 
-SIZES = {"2_percent": Size(0.02, 0.5, 0.2), "10_percent": Size(0.1, 0.1, 0.1)}
-SEEDS = range(11, 16)  # the survey had 1 to 5, and the pilots 0
+SIZES = {
+    "2_percent": Size(0.02, 0.5, 0.2, (*FIRST_SEEDS, *NEW_SEEDS)),
+    "10_percent": Size(0.1, 0.1, 0.1, FIRST_SEEDS),
+}
 ANSWER_TOKENS = 15
 MODELS = ("bidaf", "txl")
 _AUGMENT = "augment=[cloze,unanswerable]"

@@ -5,7 +5,7 @@ python -m scripts.experiments.study [--only 'study/2_percent/*'] [overrides of s
 
 from collections.abc import Iterator
 
-from scripts.experiments.design import CELLS, MODELS, SEEDS, SIZES, Cell
+from scripts.experiments.design import CELLS, MODELS, SIZES, Cell
 from scripts.experiments.pilot import Pilot
 from scripts.experiments.recording import Job, record_all
 
@@ -33,7 +33,7 @@ def main_jobs(pilot: Pilot, size: str) -> Iterator[Job]:
         if (rate := pilot.learning_rate(cell)) and (updates := pilot.length(cell))
     }
     if len(tuned) == len(cells):
-        for seed in SEEDS:
+        for seed in SIZES[size].seeds:
             yield from (study_job(cell.name, overrides, seed) for cell, overrides in tuned.items())
 
 

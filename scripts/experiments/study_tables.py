@@ -1,14 +1,13 @@
-"""The tables of the study."""
+"""The study's kept runs, and the table of their scores."""
 
 from functools import cache
 from statistics import median
 
 from scripts.experiments import pretraining, study
-from scripts.experiments.design import CELLS, SIZES
+from scripts.experiments.design import CELLS
 from scripts.experiments.recording import RESULTS
 from scripts.experiments.study import TEST_SET
-from squadxl.report import compare_levers, lever_table, load_settings, pair_table
-from squadxl.report.formats import Table
+from squadxl.report import compare_levers, load_settings
 from squadxl.report.sources.scores import DEV, SUFFIX
 from squadxl.report.sources.settings import Setting
 from squadxl.report.statistics.levers import LeverComparison
@@ -36,14 +35,15 @@ _ON_DEV = {
     "abstain_rate": "Abstains, %",
     "best_f1": "F1 at its best threshold",
 }
-_Rows = list[list[str]]
 
 
 @cache
-def kept(*folders: str, split: str = TEST_SET) -> list[Setting]:
+def kept(*folders: str, split: str = TEST_SET, seeds: range | None = None) -> list[Setting]:
     """The study's settings under these folders. A run that is missing is an error."""
     starts = tuple(f"study/{folder}/" for folder in folders)
     names = [job.name for job in study.JOBS + pretraining.JOBS if job.name.startswith(starts)]
+    if seeds:
+        names = [name for name in names if int(name.rpartition("/seed")[2]) in seeds]
     return load_settings([RESULTS / f"{name}{SUFFIX}" for name in names], split, LABELS)
 
 
@@ -53,11 +53,7 @@ def comparison(settings: list[Setting], measure: str = MEASURE) -> LeverComparis
     return found
 
 
-def _rows(table: Table) -> _Rows:
-    return [table.header, *table.rows]
-
-
-def scores(header: list[str], folders: dict[str, list[str]]) -> _Rows:
+def scores(header: list[str], folders: dict[str, list[str]]) -> list[list[str]]:
     """A row for each folder's setting, which begins with the given cells."""
     return [[*header, "Seeds", "Updates", "Core-minutes", "Forced F1", *_ON_DEV.values()]] + [
         [
@@ -73,11 +69,8 @@ def scores(header: list[str], folders: dict[str, list[str]]) -> _Rows:
 
 
 TABLES = {
-    "study_levers": lambda: _rows(lever_table(comparison(kept(*SIZES)))),
-    "study_pairs": lambda: _rows(pair_table(comparison(kept(*SIZES)))),
     "study_scores": lambda: scores(
         ["Data", "Model", "With"],
         {cell.name: [TITLES[cell.size], TITLES[cell.model], cell.treatment] for cell in CELLS},
     ),
-    "word_levers": lambda: _rows(lever_table(comparison(kept("word")))),
 }

@@ -13,6 +13,7 @@ from scripts.experiments import (
     answer_tables,
     document_tables,
     few_shot_tables,
+    lever_tables,
     memory_tables,
     pretraining_tables,
     reader_tables,
@@ -26,7 +27,8 @@ from squadxl.report import plots
 ROOT = Path(__file__).parents[2]
 TABLES = speedrun_tables.TABLES | study_tables.TABLES | memory_tables.TABLES | survey_tables.TABLES
 TABLES |= document_tables.TABLES | few_shot_tables.TABLES | reader_tables.TABLES
-TABLES |= answer_tables.TABLES | pretraining_tables.TABLES | reference_tables.TABLES
+TABLES |= answer_tables.TABLES | lever_tables.TABLES | pretraining_tables.TABLES
+TABLES |= reference_tables.TABLES
 FIGURES = answer_tables.FIGURES | memory_tables.FIGURES | reader_tables.FIGURES
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
