@@ -60,7 +60,7 @@ def test_the_replications_verdicts_rest_on_the_new_seeds_and_the_estimates_besid
     def architecture(seeds):
         runs = {
             model: [
-                Scores.load(path).tests["new_wiki"].metrics["forced_f1"]
+                Scores.load(path).tests["tests/new_wiki"].metrics["forced_f1"]
                 for seed in seeds
                 for path in recording.RESULTS.glob(f"study/2_percent/{model}/*/seed{seed}.*")
             ]
