@@ -38,7 +38,7 @@ def test_a_size_waits_for_the_last_try_of_its_pilot():
     whole = peaking_at(1600)
     lacking = Pilot(lambda *at: None if at == (CELL, 6e-3, 3200) else whole.score(*at))
     assert lacking.length(CELL) is None and lacking.jobs() == whole.jobs()
-    assert [len(list(study.main_jobs(whole, size))) for size in SIZES] == [50, 50]
+    assert [len(list(study.main_jobs(whole, size))) for size in SIZES] == [140, 50]
     assert [len(list(study.main_jobs(lacking, size))) for size in SIZES] == [0, 50]
 
 
