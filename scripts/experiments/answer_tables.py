@@ -21,8 +21,10 @@ LEVERS = {
 
 
 def gains() -> dict[str, list[Bar]]:
-    bars: dict[str, list[Bar]] = {questions: [] for questions in QUESTIONS}
-    bars[QUESTIONS[0]].append(Bar(PRETRAINING, "pretraining", contrast("MiniLM", "BiDAF")))
+    bars = {
+        questions: [Bar(PRETRAINING, "pretraining", contrast(size, "MiniLM", "BiDAF"))]
+        for questions, size in zip(QUESTIONS, SIZES, strict=True)
+    }
     for questions, ranking in zip(QUESTIONS, comparison(kept(*SIZES)).rankings, strict=True):
         effects = {each.name: each for each in ranking.effects}
         for title, (name, sign) in LEVERS.items():
@@ -34,8 +36,7 @@ def gains() -> dict[str, list[Bar]]:
 def table() -> list[list[str]]:
     columns = [{bar.name: f"{bar.effect.value:+.1f}" for bar in bars} for bars in gains().values()]
     return [["Gain in forced F1", *QUESTIONS]] + [
-        [title, *(column.get(title, "not run") for column in columns)]
-        for title in (PRETRAINING, *LEVERS)
+        [title, *(column[title] for column in columns)] for title in (PRETRAINING, *LEVERS)
     ]
 
 
