@@ -21,11 +21,9 @@ LEVERS = {
 
 
 def gains() -> dict[str, list[Bar]]:
-    bars = {
-        questions: [Bar(PRETRAINING, "pretraining", contrast(size, "MiniLM", "BiDAF"))]
-        for questions, size in zip(QUESTIONS, SIZES, strict=True)
-    }
-    for questions, ranking in zip(QUESTIONS, comparison(kept(*SIZES)).rankings, strict=True):
+    bars, rankings = {}, comparison(kept(*SIZES)).rankings
+    for questions, size, ranking in zip(QUESTIONS, SIZES, rankings, strict=True):
+        bars[questions] = [Bar(PRETRAINING, "pretraining", contrast(size, "MiniLM", "BiDAF"))]
         effects = {each.name: each for each in ranking.effects}
         for title, (name, sign) in LEVERS.items():
             lever, effect = effects[name].lever, effects[name].effect
